@@ -1,0 +1,35 @@
+/** Wrong usage or settings: the message names the cause and the fix. The command line exits 2. */
+export class UsageError extends Error {
+  override name = 'UsageError';
+}
+
+/** A fault of the surroundings, such as a full disk, that the message explains in full. The command line exits 1. */
+export class OperationalError extends Error {
+  override name = 'OperationalError';
+}
+
+export type FetchErrorCode =
+  'timeout' | 'network' | 'tls' | 'too-large' | 'private-address' | 'proxy' | 'render' | 'invalid' | 'no-snapshot';
+
+const RETRYABLE: ReadonlySet<FetchErrorCode> = new Set(['timeout', 'network', 'proxy']);
+
+/** What a transport throws when it has no response to give. */
+export class FetchError extends Error {
+  override name = 'FetchError';
+  /** Whether another try might end differently. */
+  readonly retryable: boolean;
+
+  constructor(
+    readonly code: FetchErrorCode,
+    message: string,
+    options: { retryable?: boolean; cause?: unknown } = {},
+  ) {
+    super(message, { cause: options.cause });
+    this.retryable = options.retryable ?? RETRYABLE.has(code);
+  }
+}
+
+/** The message of whatever was thrown. */
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message || error.name : String(error);
+}

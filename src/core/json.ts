@@ -1,0 +1,63 @@
+export type Json = string | number | boolean | null | Json[] | { [key: string]: Json | undefined };
+
+/** `T` if it survives a trip through JSON, with `never` wherever it would not. */
+export type JsonSafe<T> = unknown extends T
+  ? T
+  : T extends string | number | boolean | null | undefined
+    ? T
+    : T extends Json
+      ? T
+      : T extends bigint | symbol | Date | RegExp | Map<unknown, unknown> | Set<unknown> | ((...args: never) => unknown)
+        ? never
+        : { [K in keyof T]: JsonSafe<T[K]> };
+
+/** Deeper values are refused, which also catches a value that contains itself. */
+export const MAX_NESTING = 100;
+
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== 'object' || value === null) return false;
+  const prototype = Object.getPrototypeOf(value);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+export interface JsonFault {
+  path: string[];
+  reason: string;
+  value: unknown;
+}
+
+/** The first place where `value` would not come back from JSON as it went in. `check` may refuse or allow more. */
+export function findJsonFault(
+  value: unknown,
+  check?: (value: unknown) => string | true | undefined,
+  depth = 0,
+): JsonFault | undefined {
+  const verdict = check?.(value);
+  if (verdict === true) return undefined;
+  if (verdict) return { path: [], reason: verdict, value };
+  if (value === undefined || value === null || typeof value === 'string' || typeof value === 'boolean') return;
+  if (typeof value === 'number') {
+    return Number.isFinite(value) ? undefined : { path: [], reason: `is ${value}, which JSON cannot hold`, value };
+  }
+  if (!Array.isArray(value) && !isPlainObject(value)) {
+    const kind = typeof value === 'object' ? (value.constructor?.name ?? 'object') : typeof value;
+    return { path: [], reason: `is a ${kind}, which JSON cannot hold`, value: `[${kind}]` };
+  }
+  if (depth >= MAX_NESTING) {
+    return { path: [], reason: `is nested more than ${MAX_NESTING} deep, or contains itself`, value: undefined };
+  }
+  for (const key of Object.keys(value)) {
+    const fault = findJsonFault((value as Record<string, unknown>)[key], check, depth + 1);
+    if (fault) return { ...fault, path: [key, ...fault.path].slice(0, 10) };
+  }
+  return undefined;
+}
+
+/** JSON in which equal values are equal text, whatever the order of their keys. */
+export function canonicalJson(value: unknown): string {
+  return (
+    JSON.stringify(value, (_, inner) =>
+      isPlainObject(inner) ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1))) : inner,
+    ) ?? 'null'
+  );
+}

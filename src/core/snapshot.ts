@@ -1,0 +1,71 @@
+import { createHash, hash } from 'node:crypto';
+import type { Packed } from './response.js';
+
+/** What is known of a kept response, its body aside. */
+export interface SnapshotMeta {
+  id: string;
+  url: string;
+  status: number;
+  /** When it was first fetched, in milliseconds since 1970. */
+  fetchedAt: number;
+  /** The SHA-256 of the unzipped body. */
+  sha256: string;
+  /** Bytes of the unzipped body. */
+  size: number;
+  headers: Record<string, string>;
+}
+
+export interface Snapshot extends SnapshotMeta {
+  packed: Packed;
+}
+
+/** Where snapshots are kept. Saving one twice changes nothing. */
+export interface SnapshotStore {
+  /** Resolves once all of them are durable. */
+  put(snapshots: Snapshot[]): Promise<void>;
+  get(id: string): Promise<Snapshot | undefined>;
+  delete(ids: string[]): Promise<void>;
+  close(): Promise<void>;
+}
+
+export const isSnapshotId = (id: string): boolean => /^[0-9a-f]{64}$/.test(id);
+
+export const sha256 = (data: Uint8Array | string): string => hash('sha256', data);
+
+export function snapshotId(url: string, body: Uint8Array): string {
+  return createHash('sha256').update(`${url}\0`).update(body).digest('hex');
+}
+
+const KEPT_HEADERS = [
+  'content-type',
+  'content-language',
+  'content-disposition',
+  'etag',
+  'last-modified',
+  'link',
+  'location',
+  'refresh',
+  'retry-after',
+  'cache-control',
+  'expires',
+  'vary',
+  'date',
+  'server',
+  'x-robots-tag',
+  'x-total-count',
+  'x-total-pages',
+  'x-wp-total',
+  'x-wp-totalpages',
+  'cf-mitigated',
+  'x-amzn-waf-action',
+];
+
+/** The headers that may be stored. Cookies and credentials are not among them. */
+export function keptHeaders(headers: Record<string, string>, extra: readonly string[] = []): Record<string, string> {
+  const kept: Record<string, string> = {};
+  for (const name of extra.length ? [...KEPT_HEADERS, ...extra] : KEPT_HEADERS) {
+    const value = headers[name];
+    if (value !== undefined) kept[name] = value;
+  }
+  return kept;
+}

@@ -1,0 +1,73 @@
+import type { Drop } from './outcome.js';
+import type { RenderOptions } from './render.js';
+import type { Fetched } from './response.js';
+
+/** A cookie in the shape that browsers take. A domain with a leading dot covers its subdomains. */
+export interface Cookie {
+  name: string;
+  value: string;
+  domain: string;
+  path: string;
+  /** Seconds since 1970, or -1 for a session cookie. */
+  expires: number;
+  httpOnly: boolean;
+  secure: boolean;
+  sameSite?: 'Strict' | 'Lax' | 'None';
+}
+
+/** One session's cookies, for a transport that keeps cookies of its own. */
+export interface Jar {
+  /** Every cookie of the site that `url` is on. */
+  read(url: string): Promise<Cookie[]>;
+  /** Stores cookies. One that has expired is removed. */
+  write(cookies: Cookie[]): Promise<void>;
+}
+
+/** A request as it is sent: its body encoded and its secrets filled in. It is never stored or logged. */
+export interface WireRequest {
+  url: string;
+  method: string;
+  /** Names are in lower case. The transport adds `host`, `content-length` and `accept-encoding`. */
+  headers: Record<string, string>;
+  body?: Buffer;
+  idempotent: boolean;
+  /** The URL of the proxy to go through, with its credentials. */
+  proxy?: string;
+  session?: string;
+  render?: RenderOptions;
+  jar?: Jar;
+  /** Stream a 2xx body into this folder, named by its hash. The response's body is then a `FileReceipt` in JSON. */
+  saveTo?: string;
+  /** Names what is asked for, whichever callback asks. Replay finds its snapshot by this. */
+  fetchKey: string;
+}
+
+/** A body that went to disk. `path` is relative to the folder, with forward slashes. */
+export interface FileReceipt {
+  path: string;
+  sha256: string;
+  size: number;
+}
+
+export interface TransportContext {
+  signal: AbortSignal;
+  /** To be called when the request's head has gone to a connected socket: the host's delay runs from then. */
+  sent(): void;
+  /** Whether `hostname` may be a loopback, private or link-local address. */
+  allowsPrivate(hostname: string): boolean;
+  /** Asks scope and robots about a navigation that the transport makes by itself. */
+  vet(url: string): Promise<Drop | undefined>;
+  /** Calls the spider's method that a render step names. */
+  step(method: string, page: unknown): Promise<void>;
+}
+
+/** Turns a request into bytes. It follows no redirect and retries nothing, and throws `FetchError`. */
+export interface Transport {
+  /** Starts whatever the request needs, such as a browser. Nothing if it is ready. The wait holds no host's slot. */
+  warmUp?(request: WireRequest): Promise<void> | undefined;
+  fetch(request: WireRequest, context: TransportContext): Promise<Fetched>;
+  close(): Promise<void>;
+}
+
+/** Finds a host name's addresses. */
+export type Resolver = (hostname: string) => Promise<{ address: string; family: number }[]>;
