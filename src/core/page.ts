@@ -1,4 +1,5 @@
 import type { CheerioAPI } from 'cheerio';
+import type { AnyNode } from 'domhandler';
 import type { z } from 'zod';
 import type { Callback, OptionsFor, RequestDraft } from './request.js';
 
@@ -8,6 +9,8 @@ export type Selectors = string | readonly string[];
 /** Nodes of a page. Iterating gives a selection for each. */
 export interface Selection extends Iterable<Selection> {
   readonly length: number;
+  /** The matched nodes, as Cheerio takes them: `response.$(selection.nodes)`. Selected strings have none. */
+  readonly nodes: AnyNode[];
   /** The first match's text, with whitespace collapsed, or `undefined` if nothing matched. */
   text(): string | undefined;
   texts(): string[];
@@ -33,6 +36,8 @@ export type FollowTarget = string | URL | { url: string } | Selection | null | u
 export interface Page {
   /** The body, decoded as a browser would. */
   readonly text: string;
+  /** The encoding that `text` is read in, in lower case, such as `utf-8` or `shift_jis`. */
+  readonly encoding: string;
   /** Cheerio, on the same tree as `css()`. */
   readonly $: CheerioAPI;
   json<T = unknown>(schema?: z.ZodType<T>): T;
