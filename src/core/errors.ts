@@ -8,6 +8,16 @@ export class OperationalError extends Error {
   override name = 'OperationalError';
 }
 
+/** The store cannot be reached or written just now. A crawl waits and tries again. */
+export class StoreUnavailable extends OperationalError {
+  override name = 'StoreUnavailable';
+}
+
+/** Another process has taken over the run, so this one may write no more. */
+export class LostOwnership extends OperationalError {
+  override name = 'LostOwnership';
+}
+
 export type FetchErrorCode =
   'timeout' | 'network' | 'tls' | 'too-large' | 'private-address' | 'proxy' | 'render' | 'invalid' | 'no-snapshot';
 

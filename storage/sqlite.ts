@@ -1,0 +1,136 @@
+// The only file that imports sqlite3, so that another driver can take its place.
+import { mkdirSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname } from 'node:path';
+import type sqlite3 from 'sqlite3';
+import { messageOf, OperationalError, StoreUnavailable } from '../src/core/errors.js';
+import type { Database, Sql, SqlValue } from './sql.js';
+
+function explain(error: unknown, path: string): unknown {
+  const cause = { cause: error };
+  switch ((error as { code?: string }).code) {
+    case 'SQLITE_BUSY':
+    case 'SQLITE_LOCKED':
+    case 'SQLITE_PROTOCOL':
+      return new StoreUnavailable(`${path} is locked by another program's write.`, cause);
+    case 'SQLITE_FULL':
+    case 'SQLITE_IOERR':
+    case 'ENOSPC':
+      return new OperationalError(
+        `Cannot write to ${path}: the disk is full or failing (${messageOf(error)}). ` +
+          'What was committed is safe. Free some space and run the same command again to resume.',
+        cause,
+      );
+    case 'SQLITE_NOTADB':
+    case 'SQLITE_CORRUPT':
+      return new OperationalError(
+        `${path} is damaged or is not a SQLite database. Restore it from a backup, or set dataDir to another folder.`,
+        cause,
+      );
+    case 'SQLITE_CANTOPEN':
+    case 'SQLITE_READONLY':
+    case 'EACCES':
+    case 'EROFS':
+    case 'EEXIST':
+    case 'ENOTDIR':
+      return new OperationalError(
+        `Cannot open ${path} for writing (${messageOf(error)}). Set dataDir to a folder that you can write to.`,
+        cause,
+      );
+    default:
+      return error;
+  }
+}
+
+async function connect(path: string): Promise<Sql & { close(): Promise<void> }> {
+  const driver: typeof sqlite3 = createRequire(import.meta.url)('sqlite3');
+  const call = <T>(start: (done: (error: Error | null, value?: T) => void) => void): Promise<T> =>
+    new Promise((resolve, reject) =>
+      start((error, value) => (error ? reject(explain(error, path)) : resolve(value as T))),
+    );
+  const db = await call<sqlite3.Database>((done) => {
+    const opened: sqlite3.Database = new driver.Database(path, (error) => done(error, opened));
+  });
+  db.configure('busyTimeout', 10_000);
+  const all = <Row>(sql: string, params: readonly SqlValue[] = []): Promise<Row[]> =>
+    call((done) => db.all(sql, params, done));
+  return {
+    dialect: 'sqlite',
+    all,
+    get: async <Row>(sql: string, params?: readonly SqlValue[]) => (await all<Row>(sql, params))[0],
+    run: (sql, params = []) =>
+      call((done) =>
+        db.run(sql, params, function (this: sqlite3.RunResult, error: Error | null) {
+          done(error, this.changes);
+        }),
+      ),
+    close: () => call((done) => db.close(done)),
+  };
+}
+
+/** Two processes that switch a new file to WAL at once can be refused without SQLite's own wait. */
+async function enterWal(sql: Sql): Promise<void> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return void (await sql.all('PRAGMA journal_mode = WAL'));
+    } catch (error) {
+      if (!(error instanceof StoreUnavailable) || tries === 20) throw error;
+      await new Promise((resolve) => setTimeout(resolve, tries * 10));
+    }
+  }
+}
+
+/** Opens the file, making it and its folder if need be. One connection writes, and a second reads beside it. */
+export async function openSqlite(path: string): Promise<Database> {
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+  } catch (error) {
+    throw explain(error, path);
+  }
+  const writer = await connect(path);
+  try {
+    // These two take effect only in a new file. The second lets `prune` give space back without a rewrite.
+    await writer.all('PRAGMA page_size = 8192');
+    if ((await writer.get<{ page_count: number }>('PRAGMA page_count'))?.page_count === 0) {
+      await writer.all('PRAGMA auto_vacuum = INCREMENTAL');
+    }
+    await enterWal(writer);
+    // A power cut may undo the last commits, each one whole, and those pages are then fetched again.
+    await writer.all('PRAGMA synchronous = NORMAL');
+    await writer.all(`PRAGMA journal_size_limit = ${64 * 2 ** 20}`);
+    await writer.all('PRAGMA wal_autocheckpoint = 4000');
+  } catch (error) {
+    await writer.close();
+    throw error;
+  }
+  const reader = await connect(path);
+  await reader.all('PRAGMA query_only = ON');
+
+  let last: Promise<unknown> = Promise.resolve();
+  const inTurn = <T>(work: () => Promise<T>): Promise<T> => {
+    const result = last.then(work);
+    last = result.catch(() => {});
+    return result;
+  };
+  return {
+    dialect: 'sqlite',
+    label: path,
+    all: reader.all,
+    get: reader.get,
+    run: (sql, params) => inTurn(() => writer.run(sql, params)),
+    transaction: (work) =>
+      inTurn(async () => {
+        await writer.run('BEGIN IMMEDIATE');
+        try {
+          const result = await work(writer);
+          await writer.run('COMMIT');
+          return result;
+        } catch (error) {
+          // After some errors SQLite has rolled back by itself.
+          await writer.run('ROLLBACK').catch(() => {});
+          throw error;
+        }
+      }),
+    close: () => inTurn(() => reader.close().then(writer.close)),
+  };
+}
