@@ -1,0 +1,125 @@
+import { connect, type Socket } from 'node:net';
+import { bareHost, isPrivateAddress } from '../../core/address.js';
+import type { Clock } from '../../core/clock.js';
+import { FetchError } from '../../core/errors.js';
+import { formatDuration } from '../../core/units.js';
+import { causeOf } from './causes.js';
+import { Deadline } from './deadline.js';
+import { DnsCache } from './dns.js';
+import type { HttpOptions } from './options.js';
+import { isSocks, portOf, privateAddress, proxyFailure, type Route } from './route.js';
+import { TlsClient } from './tls.js';
+import { httpTunnel, socksLogin, socksTunnel } from './tunnel.js';
+
+/** The head start of each address over the next (RFC 8305). */
+const STAGGER = 250;
+
+/** The first connection to succeed. Node's own fallback drops a slow attempt when it starts the next one. */
+function race(addresses: string[], port: number, clock: Clock, signal: AbortSignal): Promise<Socket> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const waiting = [...addresses];
+    const trying = new Set<Socket>();
+    let cancelNext = (): void => {};
+    const stop = (): void => {
+      cancelNext();
+      for (const socket of trying) socket.destroy();
+      trying.clear();
+    };
+    const tryNext = (): void => {
+      cancelNext();
+      const host = waiting.shift();
+      if (!host) return;
+      const socket = connect({ host, port, noDelay: true });
+      trying.add(socket);
+      socket.on('error', (error) => {
+        if (!trying.delete(socket)) return;
+        tryNext();
+        if (!trying.size) reject(error);
+      });
+      socket.once('connect', () => {
+        trying.delete(socket);
+        stop();
+        resolve(socket);
+      });
+      if (waiting.length) cancelNext = clock.after(STAGGER, tryNext);
+    };
+    signal.addEventListener('abort', () => {
+      stop();
+      reject(signal.reason);
+    });
+    tryNext();
+  });
+}
+
+/** Opens connections: the lookup, the private-address guard, the proxy and TLS. */
+export class Dialer {
+  private readonly dns: DnsCache;
+  private readonly tls: TlsClient;
+
+  constructor(
+    private readonly options: HttpOptions,
+    private readonly clock: Clock,
+  ) {
+    this.dns = new DnsCache(clock, options.resolver);
+    this.tls = new TlsClient(options.ca);
+  }
+
+  /** A socket that is ready for a request. `attempt` serves this call alone, which aborts it on failure. */
+  async dial(route: Route, attempt: AbortController): Promise<Socket> {
+    const { url, proxy } = route;
+    const { signal } = attempt;
+    const { connectTimeout } = this.options;
+    // Lookups queue for a thread, which is no fault of the host, so they come before `connectTimeout` starts.
+    const targets = !proxy || proxy.protocol === 'socks5:' ? await this.permitted(route) : [bareHost(url.hostname)];
+    const deadline = new Deadline(this.clock, () => {
+      const late = `within ${formatDuration(connectTimeout)} (\`connectTimeout\`)`;
+      attempt.abort(
+        suspect
+          ? proxyFailure(suspect, `did not answer ${late}`)
+          : new FetchError('timeout', `Could not connect to ${url.host} ${late}`),
+      );
+    });
+    /** The proxy, for as long as a failure would be its own. */
+    let suspect = proxy;
+    const open = async (addresses: string[], port: number): Promise<Socket> => {
+      deadline.set(this.clock.now() + (connectTimeout || Number.POSITIVE_INFINITY));
+      const socket = await race(addresses, port, this.clock, signal);
+      signal.addEventListener('abort', () => socket.destroy());
+      return socket;
+    };
+    try {
+      let socket = await open(proxy ? await this.dns.resolve(proxy.hostname) : targets, portOf(proxy ?? url));
+      if (proxy?.protocol === 'https:') socket = await this.tls.secure(socket, proxy.hostname, proxy.href);
+      if (proxy && isSocks(proxy)) await socksLogin(socket, proxy);
+      suspect = undefined;
+      // A proxy is given one address, and is likelier to have IPv4.
+      const target = targets.find((address) => !address.includes(':')) ?? (targets[0] as string);
+      if (proxy && isSocks(proxy)) await socksTunnel(socket, proxy, url, target);
+      else if (proxy && !route.forwarder) await httpTunnel(socket, proxy, url);
+      if (url.protocol === 'https:') socket = await this.tls.secure(socket, url.hostname, route.key);
+      signal.throwIfAborted();
+      return socket;
+    } catch (error) {
+      attempt.abort(explain(error, route, suspect));
+      throw signal.reason;
+    } finally {
+      deadline.clear();
+    }
+  }
+
+  /** The addresses that may be connected to. They are used as they are, so no second lookup can differ. */
+  private async permitted({ url, allowsPrivate }: Route): Promise<string[]> {
+    const found = await this.dns.resolve(url.hostname);
+    const permitted = allowsPrivate ? found : found.filter((address) => !isPrivateAddress(address));
+    if (permitted.length) return permitted;
+    throw privateAddress(url.hostname, found[0] === bareHost(url.hostname) ? undefined : found[0]);
+  }
+}
+
+function explain(cause: unknown, { url, proxy }: Route, suspect: URL | undefined): FetchError {
+  if (cause instanceof FetchError)
+    return suspect && cause.code !== 'proxy' ? proxyFailure(suspect, `cannot be used. ${cause.message}`) : cause;
+  if (proxy) return proxyFailure(proxy, `cannot be used: ${causeOf(cause)}`);
+  return new FetchError('network', `Could not connect to ${url.host}: ${causeOf(cause)}`, { cause });
+}

@@ -1,0 +1,75 @@
+import { systemClock } from '../../core/clock.js';
+import { FetchError } from '../../core/errors.js';
+import type { Transport } from '../../core/transport.js';
+import { Dialer } from './dialer.js';
+import { type Client, Exchange } from './exchange.js';
+import type { HttpOptions } from './options.js';
+import { Pool } from './pool.js';
+
+export type { HttpOptions };
+
+const closedError = (): FetchError => new FetchError('network', 'The HTTP transport is closed', { retryable: false });
+
+/** Fetches over HTTP/1.1. An aborted fetch rejects with its signal's reason. */
+export function httpTransport(options: HttpOptions): Transport {
+  const clock = options.clock ?? systemClock;
+  const client: Client = { options, clock, pool: new Pool(clock), dialer: new Dialer(options, clock) };
+  // A signal gets one listener, however many requests share it, and none while no request does.
+  const running = new Map<AbortSignal, Set<Exchange>>();
+  let closed = false;
+
+  const onAbort = (event: Event): void => {
+    const signal = event.target as AbortSignal;
+    for (const exchange of running.get(signal) ?? []) exchange.abort(signal.reason);
+  };
+
+  function watch(signal: AbortSignal, exchange: Exchange): void {
+    if (running.get(signal)?.add(exchange)) return;
+    running.set(signal, new Set([exchange]));
+    signal.addEventListener('abort', onAbort);
+  }
+
+  let drained: (() => void) | undefined;
+  let closing: Promise<void> | undefined;
+
+  function forget(signal: AbortSignal, exchange: Exchange): void {
+    const exchanges = running.get(signal);
+    exchanges?.delete(exchange);
+    if (exchanges?.size) return;
+    running.delete(signal);
+    signal.removeEventListener('abort', onAbort);
+    if (!running.size) drained?.();
+  }
+
+  return {
+    fetch: (request, context) =>
+      new Promise((resolve, reject) => {
+        const { signal } = context;
+        signal.throwIfAborted();
+        if (closed) throw closedError();
+        const exchange: Exchange = new Exchange(client, request, context, {
+          resolve(fetched) {
+            forget(signal, exchange);
+            resolve(fetched);
+          },
+          reject(error) {
+            forget(signal, exchange);
+            reject(error);
+          },
+        });
+        watch(signal, exchange);
+        exchange.start();
+      }),
+
+    close() {
+      closed = true;
+      closing ??= new Promise((resolve) => {
+        drained = resolve;
+        for (const exchanges of running.values()) for (const exchange of exchanges) exchange.abort(closedError());
+        client.pool.close();
+        if (!running.size) resolve();
+      });
+      return closing;
+    },
+  };
+}
