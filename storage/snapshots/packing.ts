@@ -1,0 +1,53 @@
+import { promisify } from 'node:util';
+import { brotliDecompress, gunzip, gzip, gzipSync, inflate } from 'node:zlib';
+import { OperationalError, UsageError } from '../../src/core/errors.js';
+import type { Packed } from '../../src/core/response.js';
+import { isSnapshotId, type Snapshot, sha256 } from '../../src/core/snapshot.js';
+import { plural, printable, truncate } from '../../src/core/text.js';
+
+const SMALLEST_WORTH_PACKING = 512;
+// Below this, the trip to the thread pool costs the event loop as much as the work itself.
+const LARGEST_PACKED_IN_PLACE = 16 * 1024;
+
+const gzipInPool = promisify(gzip);
+const DECODERS = { gzip: promisify(gunzip), deflate: promisify(inflate), br: promisify(brotliDecompress) };
+
+/** A body as it is to be kept: gzipped, unless that would save less than a tenth. */
+export function pack(body: Buffer): Packed | Promise<Packed> {
+  const plain: Packed = { coding: 'identity', bytes: body };
+  if (body.length < SMALLEST_WORTH_PACKING) return plain;
+  const better = (bytes: Buffer): Packed => (bytes.length < body.length * 0.9 ? { coding: 'gzip', bytes } : plain);
+  // Each chunk of output is one trip to the pool, so a chunk is made to hold a typical page.
+  const options = { level: 1, chunkSize: body.length >> 1 };
+  return body.length <= LARGEST_PACKED_IN_PLACE
+    ? better(gzipSync(body, options))
+    : gzipInPool(body, options).then(better);
+}
+
+/** The error for a snapshot that is not as it was saved. */
+export function damaged(id: string, how: string): OperationalError {
+  return new OperationalError(`Snapshot ${id} is damaged: ${how}. Restore it from a backup, or crawl the page again.`);
+}
+
+/** The body as the server meant it, checked against the snapshot's size and SHA-256. */
+export async function unpack({ id, size, packed, sha256: expected }: Snapshot): Promise<Buffer> {
+  let body = Buffer.from(packed.bytes.buffer, packed.bytes.byteOffset, packed.bytes.byteLength);
+  if (packed.coding !== 'identity') {
+    try {
+      body = await DECODERS[packed.coding](body, { maxOutputLength: size + 1 });
+    } catch {
+      throw damaged(id, `its body does not unzip to the ${plural(size, 'byte')} that were saved`);
+    }
+  }
+  if (body.length !== size) throw damaged(id, `its body has ${plural(body.length, 'byte')} in place of ${size}`);
+  if (sha256(body) !== expected) throw damaged(id, 'its body does not match its SHA-256');
+  return body;
+}
+
+/** Refuses anything but a snapshot id, before it can become part of a path or a key. */
+export function checkSnapshotId(id: string): void {
+  if (isSnapshotId(id)) return;
+  throw new UsageError(
+    `"${printable(truncate(id, 80))}" is not a snapshot id. An id is 64 lowercase hexadecimal digits, as in an item's _snapshotId.`,
+  );
+}
