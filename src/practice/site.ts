@@ -1,0 +1,157 @@
+import { once } from 'node:events';
+import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { type Clock, systemClock } from '../core/clock.js';
+import { messageOf, OperationalError, UsageError } from '../core/errors.js';
+import { apiRoutes } from './api.js';
+import type { PracticeBook } from './books.js';
+import type { PracticeChanges } from './changes.js';
+import { controlRoutes } from './control.js';
+import { faults } from './faults.js';
+import { page, withClassesRenamed } from './layout.js';
+import { memberRoutes } from './members.js';
+import { json, plain, type Reply, type Visit } from './route.js';
+import { scriptedRoutes } from './scripted.js';
+import { send } from './send.js';
+import { Shop } from './shop.js';
+import { sitemapRoutes } from './sitemaps.js';
+import { storefrontRoutes } from './storefront.js';
+
+/** Where the site listens, and the changes that it starts with. */
+export interface PracticeOptions extends PracticeChanges {
+  /** On 127.0.0.1. The default, 0, takes any free port. */
+  port?: number;
+  /** Lets the process end while the site is still open. */
+  unref?: boolean;
+  clock?: Clock;
+}
+
+/** A request that reached the shop. */
+export interface ServedRequest {
+  method: string;
+  /** With its query. */
+  path: string;
+  headers: IncomingHttpHeaders;
+  /** When it arrived, in milliseconds since 1970. */
+  at: number;
+  /** `undefined` until it is answered. */
+  status: number | undefined;
+}
+
+/** A running practice site. */
+export interface PracticeSite {
+  /** Such as `http://127.0.0.1:8642`, with no slash at the end. */
+  readonly url: string;
+  /** The requests so far, oldest first, without those to `/_practice`. Set its length to 0 to clear it. */
+  readonly requests: ServedRequest[];
+  /** The books on sale, at today's prices. */
+  books(): PracticeBook[];
+  /** Changes or breaks the site. */
+  set(changes: PracticeChanges): void;
+  /** Goes back to how the site started. */
+  reset(): void;
+  /** Logs everyone out. */
+  lapseLogins(): void;
+  /** Stops at once, dropping any request that hangs. */
+  close(): Promise<void>;
+}
+
+/** Answers with this header and then stays open, so that a process that shares the site sees it close. */
+export const PRESENCE = { path: '/_practice/presence', header: 'x-spinneret-practice' };
+
+const ROUTES = [
+  ...storefrontRoutes,
+  ...sitemapRoutes,
+  ...apiRoutes,
+  ...memberRoutes,
+  ...scriptedRoutes,
+  ...controlRoutes,
+];
+const LONGEST_BODY = 2 ** 20;
+const LONGEST_LOG = 200_000;
+
+function routed(visit: Visit): Reply {
+  const { pathname } = visit.url;
+  const matching = ROUTES.filter(([, pattern]) => pattern.test(pathname));
+  const [, pattern, answer] = matching.find(([method]) => method === visit.method.replace('HEAD', 'GET')) ?? [];
+  if (matching.length > 0 && !answer) {
+    return { ...plain('Method not allowed\n', 405), headers: { allow: matching.map(([method]) => method).join(', ') } };
+  }
+  const reply = answer?.(visit, ...(pattern?.exec(pathname)?.slice(1) ?? []));
+  if (!reply) {
+    if (pathname.startsWith('/api/')) return json({ error: 'Not found' }, 404);
+    return { ...page('Not found', '<h1>Not found</h1>\n<p>That page is not on our shelves.</p>'), status: 404 };
+  }
+  if (typeof reply.body !== 'string' || !reply.type.startsWith('text/html')) return reply;
+  return { ...reply, body: withClassesRenamed(reply.body, visit.shop.conditions.renameClass) };
+}
+
+async function visitOf(request: IncomingMessage, shop: Shop): Promise<Visit> {
+  const { method = 'GET', url = '/', headers } = request;
+  // Links follow the name that the site was reached by, such as localhost.
+  const host = /^[\w.-]+(?::\d+)?$/.exec(headers.host ?? '')?.[0] ?? `127.0.0.1:${request.socket.localPort}`;
+  let body = '';
+  for await (const text of request.setEncoding('utf8')) if (body.length <= LONGEST_BODY) body += text;
+  if (body.length > LONGEST_BODY) throw new UsageError('The body is over 1 MiB.');
+  const target = URL.parse(url.startsWith('/') ? `http://${host}${url}` : url);
+  if (!target) throw new UsageError('The address is not valid.');
+  return { shop, method, url: target, headers, body };
+}
+
+/** Starts a bookshop on loopback to crawl, change and break. */
+export async function startPracticeSite(options: PracticeOptions = {}): Promise<PracticeSite> {
+  const { port = 0, unref = false, clock = systemClock, ...changes } = options;
+  if (!Number.isInteger(port) || port < 0 || port > 65_535) {
+    throw new UsageError(`The practice site's port must be a number from 0 to 65535, not ${port}.`);
+  }
+  const shop = new Shop(changes, clock);
+  const faultOf = faults(clock);
+  const requests: ServedRequest[] = [];
+
+  async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    if (request.url === PRESENCE.path) return response.writeHead(200, { [PRESENCE.header]: '1' }).flushHeaders();
+    const gone = new AbortController();
+    response.on('close', () => response.writableEnded || gone.abort());
+    const visit = await visitOf(request, shop);
+    const { method, url, headers } = visit;
+    if (url.pathname.startsWith('/_practice')) {
+      return send(response, visit, routed(visit));
+    }
+    const served: ServedRequest = {
+      method,
+      path: url.pathname + url.search,
+      headers,
+      at: clock.now(),
+      status: undefined,
+    };
+    if (requests.push(served) > LONGEST_LOG) requests.splice(0, LONGEST_LOG / 2);
+    const fault = await faultOf(visit, gone.signal);
+    if (gone.signal.aborted) return;
+    send(response, visit, fault ?? routed(visit));
+    served.status = response.statusCode;
+  }
+
+  const server = createServer((request, response) => {
+    serve(request, response).catch((error) => {
+      response.statusCode = error instanceof UsageError ? 400 : 500;
+      response.setHeader('content-type', 'text/plain; charset=utf-8').end(`${messageOf(error)}\n`);
+    });
+  });
+  if (unref) server.unref().on('connection', (socket) => socket.unref());
+  await once(server.listen(port, '127.0.0.1'), 'listening').catch((cause) => {
+    const why = cause.code === 'EADDRINUSE' ? 'another program holds it' : messageOf(cause);
+    throw new OperationalError(`The practice site cannot listen on port ${port}: ${why}. Choose another port.`, {
+      cause,
+    });
+  });
+
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    requests,
+    books: () => shop.books(shop.ids),
+    set: (next) => shop.set(next),
+    reset: () => shop.reset(),
+    lapseLogins: () => shop.logins.clear(),
+    close: () => new Promise((resolve) => server.close(() => resolve()).closeAllConnections()),
+  };
+}
