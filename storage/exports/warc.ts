@@ -1,0 +1,135 @@
+import { randomUUID } from 'node:crypto';
+import { STATUS_CODES } from 'node:http';
+import { pipeline } from 'node:stream/promises';
+import { promisify } from 'node:util';
+import { gzip } from 'node:zlib';
+import { sha256 } from '../../src/core/snapshot.js';
+
+/** One fetch, as the store remembers it. */
+export interface WarcFetch {
+  url: string;
+  /** Milliseconds since 1970. */
+  fetchedAt: number;
+  status: number;
+  headers: Record<string, string>;
+  snapshotId: string;
+  /** Set for a browser's final DOM, which is UTF-8 whatever the headers say. */
+  rendered?: boolean;
+  /** The unzipped body. It is asked for once for each snapshot. */
+  body(): Promise<Buffer>;
+}
+
+/** What a revisit record needs to know of the first record of its snapshot. */
+interface Original {
+  id: string;
+  url: string;
+  date: string;
+  digest: string;
+  size: number;
+  contentType: string | undefined;
+}
+
+const REVISIT_PROFILE = 'http://netpreserve.org/warc/1.1/revisit/identical-payload-digest';
+
+const gzipInPool = promisify(gzip);
+const newRecordId = (): string => `<urn:uuid:${randomUUID()}>`;
+
+function fieldLines(fields: Record<string, string | number | undefined>): string {
+  return Object.entries(fields)
+    .filter(([name, value]) => value !== undefined && /^[\w!#$%&'*+.^`|~-]+$/.test(name))
+    .map(([name, value]) => `${name}: ${String(value).replace(/[\r\n\0]/g, ' ')}\r\n`)
+    .join('');
+}
+
+function record(fields: Record<string, string>, block: Buffer): Buffer {
+  const head = fieldLines({
+    ...fields,
+    'WARC-Block-Digest': `sha256:${sha256(block)}`,
+    'Content-Length': block.length,
+  });
+  return Buffer.concat([Buffer.from(`WARC/1.1\r\n${head}\r\n`), block, Buffer.from('\r\n\r\n')]);
+}
+
+function httpHead(fetch: WarcFetch, original: Original): Buffer {
+  // Replayers show a 304 as an empty page, so it is written as the 200 that it stood for.
+  const status = fetch.status === 304 ? 200 : fetch.status;
+  const headers = fieldLines({
+    ...fetch.headers,
+    'content-type': fetch.rendered
+      ? 'text/html; charset=utf-8'
+      : (fetch.headers['content-type'] ?? original.contentType),
+    // The body is written unzipped and whole.
+    'content-encoding': undefined,
+    'transfer-encoding': undefined,
+    'content-length': original.size,
+  });
+  // Node reads header bytes as Latin-1, so that gives back the bytes that were sent.
+  const encoding = /[\u0100-\uffff]/.test(headers) ? 'utf8' : 'latin1';
+  return Buffer.from(`HTTP/1.1 ${status} ${STATUS_CODES[status] ?? 'Unknown'}\r\n${headers}\r\n`, encoding);
+}
+
+function fetchFields(type: string, id: string, fetch: WarcFetch, original: Original): Record<string, string> {
+  return {
+    'WARC-Type': type,
+    'WARC-Record-ID': id,
+    'WARC-Date': new Date(fetch.fetchedAt).toISOString(),
+    'WARC-Target-URI': fetch.url,
+    'WARC-Payload-Digest': original.digest,
+    'Content-Type': 'application/http;msgtype=response',
+  };
+}
+
+function revisit(fetch: WarcFetch, original: Original): Buffer {
+  const fields = {
+    ...fetchFields('revisit', newRecordId(), fetch, original),
+    'WARC-Profile': REVISIT_PROFILE,
+    'WARC-Refers-To': original.id,
+    'WARC-Refers-To-Target-URI': original.url,
+    'WARC-Refers-To-Date': original.date,
+    'WARC-Truncated': 'length',
+  };
+  return record(fields, httpHead(fetch, original));
+}
+
+/**
+ * Writes WARC 1.1: a response record for the first fetch of each snapshot, and a revisit record for each repeat.
+ * `gzip` compresses each record by itself, as readers require. Ends the stream, and returns the number of fetches.
+ */
+export async function writeWarc(
+  stream: NodeJS.WritableStream,
+  fetches: AsyncIterable<WarcFetch> | Iterable<WarcFetch>,
+  options: { gzip?: boolean } = {},
+): Promise<number> {
+  const originals = new Map<string, Original>();
+  let count = 0;
+
+  async function recordOf(fetch: WarcFetch): Promise<Buffer> {
+    const earlier = originals.get(fetch.snapshotId);
+    if (earlier) return revisit(fetch, earlier);
+    const body = await fetch.body();
+    const original: Original = {
+      id: newRecordId(),
+      url: fetch.url,
+      date: new Date(fetch.fetchedAt).toISOString(),
+      digest: `sha256:${sha256(body)}`,
+      size: body.length,
+      contentType: fetch.headers['content-type'],
+    };
+    originals.set(fetch.snapshotId, original);
+    return record(
+      fetchFields('response', original.id, fetch, original),
+      Buffer.concat([httpHead(fetch, original), body]),
+    );
+  }
+
+  async function* records(): AsyncIterable<Buffer> {
+    for await (const fetch of fetches) {
+      const bytes = await recordOf(fetch);
+      count++;
+      yield options.gzip ? await gzipInPool(bytes) : bytes;
+    }
+  }
+
+  await pipeline(records(), stream);
+  return count;
+}
