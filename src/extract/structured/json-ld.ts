@@ -1,0 +1,63 @@
+import { messageOf, OperationalError } from '../../core/errors.js';
+import { isPlainObject, type Json } from '../../core/json.js';
+import type { Response } from '../../core/response.js';
+import { printable } from '../../core/text.js';
+import { readValues } from './literal.js';
+import { isElement, ownText } from './tree.js';
+
+/** One thing that a page describes in JSON-LD. */
+export type JsonLdNode = { [key: string]: Json | undefined };
+
+/** The objects in `values`, in order. `open` tells of each what to look into, and whether to keep it. */
+function collect(values: Json[], open: (node: JsonLdNode) => { keep: boolean; inner: unknown }): JsonLdNode[] {
+  const nodes: JsonLdNode[] = [];
+  const stack: unknown[] = [values];
+  while (stack.length) {
+    const value = stack.pop();
+    if (Array.isArray(value)) for (const member of value.toReversed()) stack.push(member);
+    else if (isPlainObject(value)) {
+      const { keep, inner } = open(value as JsonLdNode);
+      if (keep) nodes.push(value as JsonLdNode);
+      stack.push(inner);
+    }
+  }
+  return nodes;
+}
+
+/** `Product`, from that, `schema:Product` or `https://schema.org/Product`. */
+const shortName = (type: string): string => type.split(/[/:#]/).at(-1) ?? type;
+
+function ofType(nodes: JsonLdNode[], type: string): JsonLdNode[] {
+  const wanted = shortName(type);
+  const matches = (node: JsonLdNode): boolean =>
+    [node['@type']].flat().some((name) => typeof name === 'string' && shortName(name) === wanted);
+  const top = nodes.filter(matches);
+  return top.length ? top : collect(nodes, (node) => ({ keep: matches(node), inner: Object.values(node) }));
+}
+
+/**
+ * The things that a page describes in JSON-LD, with lists and `@graph` flattened.
+ * With `type`, the top-level ones of that type, or failing those the nested ones.
+ */
+export function jsonLd<T = JsonLdNode>(response: Response, type?: string): T[] {
+  const blocks: Json[] = [];
+  let fault: unknown;
+  for (const script of response.css('script[type]').nodes.filter(isElement)) {
+    if (!/^\s*application\/ld\+json\s*(?:;|$)/i.test(script.attribs.type ?? '')) continue;
+    const text = ownText(script);
+    try {
+      blocks.push(readValues(text));
+    } catch (error) {
+      if (type === undefined || text.includes(shortName(type))) fault ??= error;
+    }
+  }
+  const nodes = collect(blocks, (node) => ({ keep: !node['@graph'] || '@type' in node, inner: node['@graph'] }));
+  const found = type === undefined ? nodes : ofType(nodes, type);
+  // A broken block matters only if it may be the one that was asked for.
+  if (fault && !found.length) {
+    throw new OperationalError(
+      `The page's JSON-LD cannot be read: ${printable(messageOf(fault))}. Select its text with css() to mend it.`,
+    );
+  }
+  return found as T[];
+}

@@ -1,0 +1,128 @@
+import { type Json, MAX_NESTING } from '../../core/json.js';
+
+const ESCAPES: Record<string, string> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v', 0: '\0' };
+const ESCAPE = /\\(?:u\{((?:10|0?[0-9a-f])?[0-9a-f]{1,4})\}|u([0-9a-f]{4})|x([0-9a-f]{2})|(\r\n|.))/gis;
+const CONSTANTS = new Map<string, Json>([
+  ['true', true],
+  ['false', false],
+  ['!0', true],
+  ['!1', false],
+]);
+const CONSTANT = /(?:true|false|![01]|null|undefined|void 0|NaN|-?Infinity)(?![\w$])/y;
+const NUMBER = /-?(?:0x[0-9a-f]+|(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?)/iy;
+const NAME = /[\p{ID_Continue}$]+/uy;
+/** Pages wrap scripts in CDATA and HTML comment marks, which count as blanks. */
+const BLANK = /\s+|\/\/.*|<!\[CDATA\[|<!--|-->/y;
+
+function undoEscapes(text: string): string {
+  return text.replace(ESCAPE, (_, braced?: string, four?: string, two?: string, other = '') => {
+    const hex = braced ?? four ?? two;
+    if (hex) return String.fromCodePoint(Number.parseInt(hex, 16));
+    return /[\r\n]/.test(other) ? '' : (ESCAPES[other] ?? other);
+  });
+}
+
+/**
+ * Reads data as scripts write it, and runs nothing: JSON, plus comments, bare keys, any quotes, raw newlines in
+ * strings, trailing commas and `JSON.parse("…")`. Whatever else it meets is a `SyntaxError`, with `at` left there.
+ */
+export class LiteralReader {
+  constructor(
+    private readonly text: string,
+    public at = 0,
+  ) {}
+
+  /** The next character that is no blank or comment, or `''` at the end. */
+  peek(): string {
+    for (;;) {
+      if (this.text.startsWith('/*', this.at)) {
+        const end = this.text.indexOf('*/', this.at + 2);
+        this.at = end < 0 ? this.text.length : end + 2;
+      } else if (!this.match(BLANK)) return this.text.charAt(this.at);
+    }
+  }
+
+  value(depth = 0): Json {
+    if (depth > MAX_NESTING) throw new SyntaxError(`it is nested more than ${MAX_NESTING} deep`);
+    const first = this.peek();
+    if (first === '[') return this.list(']', () => this.value(depth + 1));
+    if (first === '{') return Object.fromEntries(this.list('}', () => [this.key(), this.value(depth + 1)]));
+    if (/["'`]/.test(first)) return this.string();
+    const number = this.match(NUMBER);
+    if (number) return number.startsWith('-') ? -Number(number.slice(1)) : Number(number);
+    const constant = this.match(CONSTANT);
+    if (constant) return CONSTANTS.get(constant) ?? null;
+    if (this.match(/JSON\.parse\s*\(/y)) return JSON.parse(this.argument());
+    throw this.unexpected();
+  }
+
+  private match(pattern: RegExp): string | undefined {
+    pattern.lastIndex = this.at;
+    const found = pattern.exec(this.text)?.[0];
+    this.at += found?.length ?? 0;
+    return found;
+  }
+
+  private unexpected(): SyntaxError {
+    // The text is not quoted: a page's state often holds tokens.
+    return new SyntaxError(this.at < this.text.length ? `character ${this.at + 1} is not data` : 'it ends early');
+  }
+
+  private expect(character: string): void {
+    if (this.peek() !== character) throw this.unexpected();
+    this.at++;
+  }
+
+  private list<T>(close: string, member: () => T): T[] {
+    const members: T[] = [];
+    this.at++;
+    while (this.peek() !== close) {
+      members.push(member());
+      if (this.peek() !== close) this.expect(',');
+    }
+    this.at++;
+    return members;
+  }
+
+  private key(): string {
+    const key = /["']/.test(this.peek()) ? this.string() : this.match(NAME);
+    if (key === undefined) throw this.unexpected();
+    this.expect(':');
+    return key;
+  }
+
+  private string(): string {
+    const quote = this.peek();
+    if (!/["'`]/.test(quote)) throw this.unexpected();
+    const start = ++this.at;
+    for (; this.text[this.at] !== quote; this.at += this.text[this.at] === '\\' ? 2 : 1) {
+      if (this.at >= this.text.length || (quote === '`' && this.text.startsWith('${', this.at)))
+        throw this.unexpected();
+    }
+    return undoEscapes(this.text.slice(start, this.at++));
+  }
+
+  private argument(): string {
+    const encoded = this.match(/\s*decodeURIComponent\s*\(/y);
+    const text = this.string();
+    if (encoded) this.expect(')');
+    this.expect(')');
+    return encoded ? decodeURIComponent(text) : text;
+  }
+}
+
+/** The values of a script that holds only data, one after another. */
+export function readValues(text: string): Json[] {
+  try {
+    return [JSON.parse(text)];
+  } catch {
+    const reader = new LiteralReader(text);
+    const values: Json[] = [];
+    for (let next = reader.peek(); next; next = reader.peek()) {
+      if (text.startsWith(']]>', reader.at)) reader.at += 3;
+      else if (values.length && /[,;]/.test(next)) reader.at++;
+      else values.push(reader.value());
+    }
+    return values;
+  }
+}
