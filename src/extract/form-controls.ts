@@ -48,7 +48,6 @@ export function controlsOf(form: Element): Control[] {
   descend<Place>(rootOf(form), { disabled: false }, (element, place) => {
     const { name: tag, attribs } = element;
     if (attribs.id && !byId.has(attribs.id)) byId.set(attribs.id, element);
-    if (tag === 'datalist') return undefined;
     if (tag === 'table') return { ...place, table: { stranded: place.table?.stranded } };
     if (tag === 'form') {
       if (place.table) place.table.stranded = isStranded(element) ? element : undefined;
@@ -102,6 +101,9 @@ const VALID_VALUES = new Map([
   ['week', /^\d{4,6}-W[0-5]\d$/],
 ]);
 
+const isPastMonthEnd = (date: string): boolean =>
+  new Date(date.slice(0, 10)).getUTCDate() !== Number(date.slice(8, 10));
+
 function rangeValue(attribs: Record<string, string>): string {
   const number = (name: string, fallback: number): number =>
     FLOAT.test(attribs[name] ?? '') ? Number(attribs[name]) : fallback;
@@ -123,6 +125,12 @@ function inputValue({ type, element: { attribs } }: Control): string {
   if (type === 'range') return rangeValue(attribs);
   if (type === 'color') return /^#[0-9a-f]{6}$/i.test(value) ? value.toLowerCase() : '#000000';
   if (VALID_VALUES.get(type)?.test(value) === false) return '';
+  if ((type === 'date' || type === 'datetime-local') && /^\d{4}-/.test(value) && isPastMonthEnd(value)) return '';
+  if (type === 'email' && attribs.multiple !== undefined)
+    return value
+      .split(',')
+      .map((address) => address.trim())
+      .join();
   if (type === 'datetime-local') return value.replace(' ', 'T');
   const line = value.replace(/[\r\n]/g, '');
   return type === 'url' || type === 'email' ? line.trim() : line;

@@ -28,6 +28,8 @@ describe('fields', () => {
       '<form><input type=file name=a value=x><input type=hidden name=_charset_><input name=b dirname=d>',
       'a=&_charset_=UTF-8&b=&d=ltr',
     ],
+    ['<form><input type=date name=a value=2026-02-31><input type=date name=b value=2026-02-28>', 'a=&b=2026-02-28'],
+    ['<form><input type=email multiple name=a value=" x , y ">', 'a=x%2Cy'],
     ['<form><template><input name=a></template><input name=b>', 'b='],
     ['<form><button name=a value=1></button><input name=b><input type=submit name=c value=2>', 'a=1&b='],
     ['<form><input type=image name=a>', 'a.x=0&a.y=0'],
