@@ -10,16 +10,15 @@ const mention = (who: string) =>
     .max(50)
     .optional()
     .describe(`Who a warning mentions: ${who}.`);
+const signedBot = { url: webhookUrl, secret: secret('The signing secret, exactly as the service shows it.'), keyword };
 const address = z.string().regex(/^[^\r\n]+@[^\r\n]+$/, 'must be an email address');
 
 /** One place that alerts are sent to. */
 export const alertChannel = z.discriminatedUnion('type', [
   z.strictObject({
     type: z.literal('dingtalk').describe('A DingTalk group robot.'),
-    url: webhookUrl,
-    secret: secret('The signing secret, with its SEC prefix.'),
+    ...signedBot,
     mention: mention('mobile numbers or user ids'),
-    keyword,
   }),
   z.strictObject({
     type: z.literal('wecom').describe('A WeCom group robot.'),
@@ -28,10 +27,8 @@ export const alertChannel = z.discriminatedUnion('type', [
   }),
   z.strictObject({
     type: z.literal('feishu').describe('A Feishu or Lark group bot.'),
-    url: webhookUrl,
-    secret: secret('The signing secret.'),
+    ...signedBot,
     mention: mention('open ids, which begin with ou_'),
-    keyword,
   }),
   z.strictObject({
     type: z.literal('slack').describe('A Slack incoming webhook.'),
