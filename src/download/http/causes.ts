@@ -12,6 +12,7 @@ const CAUSES: Record<string, string> = {
   EHOSTUNREACH: 'there is no route to the host',
   ENETUNREACH: 'there is no route to its network',
   EMFILE: 'too many files are open; lower `concurrency`',
+  ERR_TLS_CERT_ALTNAME_INVALID: 'it was issued for another host',
   ERR_SSL_WRONG_VERSION_NUMBER: 'the port does not speak TLS',
   ERR_SSL_PACKET_LENGTH_TOO_LONG: 'the port does not speak TLS',
 };

@@ -9,10 +9,12 @@ import { DnsCache } from './dns.js';
 import type { HttpOptions } from './options.js';
 import { isSocks, portOf, privateAddress, proxyFailure, type Route } from './route.js';
 import { TlsClient } from './tls.js';
-import { httpTunnel, socksLogin, socksTunnel } from './tunnel.js';
+import { httpTunnel, socksLogin, socksTunnel, unreachable } from './tunnel.js';
 
 /** The head start of each address over the next (RFC 8305). */
 const STAGGER = 250;
+/** How long after opening a tunnel a proxy counts as working. */
+const TRUST = 60_000;
 
 /** The first connection to succeed. Node's own fallback drops a slow attempt when it starts the next one. */
 function race(addresses: string[], port: number, clock: Clock, signal: AbortSignal): Promise<Socket> {
@@ -56,6 +58,8 @@ function race(addresses: string[], port: number, clock: Clock, signal: AbortSign
 export class Dialer {
   private readonly dns: DnsCache;
   private readonly tls: TlsClient;
+  /** When each proxy last opened a tunnel. */
+  private readonly tunnelled = new Map<string, number>();
 
   constructor(
     private readonly options: HttpOptions,
@@ -93,10 +97,7 @@ export class Dialer {
       if (proxy?.protocol === 'https:') socket = await this.tls.secure(socket, proxy.hostname, proxy.href);
       if (proxy && isSocks(proxy)) await socksLogin(socket, proxy);
       suspect = undefined;
-      // A proxy is given one address, and is likelier to have IPv4.
-      const target = targets.find((address) => !address.includes(':')) ?? (targets[0] as string);
-      if (proxy && isSocks(proxy)) await socksTunnel(socket, proxy, url, target);
-      else if (proxy && !route.forwarder) await httpTunnel(socket, proxy, url);
+      if (proxy && !route.forwarder) await this.tunnel(socket, proxy, url, targets);
       if (url.protocol === 'https:') socket = await this.tls.secure(socket, url.hostname, route.key);
       signal.throwIfAborted();
       return socket;
@@ -105,6 +106,19 @@ export class Dialer {
       throw signal.reason;
     } finally {
       deadline.clear();
+    }
+  }
+
+  private async tunnel(socket: Socket, proxy: URL, url: URL, targets: string[]): Promise<void> {
+    // A SOCKS proxy is given one address, and is likelier to have IPv4.
+    const target = targets.find((address) => !address.includes(':')) ?? (targets[0] as string);
+    try {
+      await (isSocks(proxy) ? socksTunnel(socket, proxy, url, target) : httpTunnel(socket, proxy, url));
+      this.tunnelled.set(proxy.host, this.clock.now());
+    } catch (error) {
+      // Some proxies report a dead site by hanging up, which is also what a dead proxy does.
+      const working = this.clock.now() - (this.tunnelled.get(proxy.host) ?? Number.NEGATIVE_INFINITY) < TRUST;
+      throw working && !(error instanceof FetchError) ? unreachable(url, causeOf(error)) : error;
     }
   }
 

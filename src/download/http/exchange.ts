@@ -13,7 +13,7 @@ import { requestHead } from './message.js';
 import type { HttpOptions } from './options.js';
 import { ResponseParser } from './parser.js';
 import { Connection, type Pool } from './pool.js';
-import { type Route, routeOf } from './route.js';
+import { proxyFailure, type Route, routeOf } from './route.js';
 import { checkForwarded } from './tunnel.js';
 import { codingsOf } from './unzip.js';
 
@@ -88,9 +88,12 @@ export class Exchange {
 
   onClose(cause?: Error): void {
     const stale = this.connection?.reused && !this.answered;
+    const { forwarder } = this.route;
     this.connection = undefined;
     try {
       if (stale && this.request.idempotent) this.dial();
+      // A working proxy answers even when the site does not.
+      else if (forwarder && !stale && !this.answered) throw proxyFailure(forwarder, 'hung up without answering');
       else if (cause)
         throw new FetchError('network', `Lost the connection to ${this.route.url.host}: ${causeOf(cause)}`, { cause });
       else {

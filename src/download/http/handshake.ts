@@ -16,9 +16,13 @@ export function when(socket: Socket, event: string): Promise<void> {
 
 /** The next `size` bytes, or without a size whatever comes next. */
 export async function receive(socket: Socket, size?: number): Promise<Buffer> {
-  for (;;) {
-    const bytes: Buffer | null = socket.read(size);
-    if (bytes && bytes.length >= (size ?? 1)) return bytes;
-    await when(socket, 'readable');
+  // Bytes left in the socket would signal `readable` again at once, so all are taken and the surplus is put back.
+  let bytes = Buffer.alloc(0);
+  while (bytes.length < (size ?? 1)) {
+    const more: Buffer | null = socket.read();
+    if (more) bytes = Buffer.concat([bytes, more]);
+    else await when(socket, 'readable');
   }
+  if (size && bytes.length > size) socket.unshift(bytes.subarray(size));
+  return bytes.subarray(0, size);
 }

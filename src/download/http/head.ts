@@ -3,7 +3,7 @@ import { FetchError } from '../../core/errors.js';
 export const TOKEN = /^[!#$%&'*+.^_`|~0-9A-Za-z-]+$/;
 
 // Chromium allows four bytes of junk first, any case, and a missing version or status.
-const STATUS_LINE = /^(.{0,4}?)http(?:\/(\d)(?:\.(\d))?)?\S*[ \t]*(\d{3}(?!\d))?/is;
+const STATUS_LINE = /^(.{0,4}?)http(?:\/(\d)(?:\.(\d))?)?\S*[ \t]*(\d{1,9})?/is;
 const STRICT_STATUS_LINE = /^HTTP\/1\.[01] \d{3}(?: |$)/;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
 const CONTROL = /[\x00-\x08\x0a-\x1f\x7f]/;

@@ -16,7 +16,8 @@ export function httpTransport(options: HttpOptions): Transport {
   const client: Client = { options, clock, pool: new Pool(clock), dialer: new Dialer(options, clock) };
   // A signal gets one listener, however many requests share it, and none while no request does.
   const running = new Map<AbortSignal, Set<Exchange>>();
-  let closed = false;
+  let drained: (() => void) | undefined;
+  let closing: Promise<void> | undefined;
 
   const onAbort = (event: Event): void => {
     const signal = event.target as AbortSignal;
@@ -28,9 +29,6 @@ export function httpTransport(options: HttpOptions): Transport {
     running.set(signal, new Set([exchange]));
     signal.addEventListener('abort', onAbort);
   }
-
-  let drained: (() => void) | undefined;
-  let closing: Promise<void> | undefined;
 
   function forget(signal: AbortSignal, exchange: Exchange): void {
     const exchanges = running.get(signal);
@@ -46,7 +44,7 @@ export function httpTransport(options: HttpOptions): Transport {
       new Promise((resolve, reject) => {
         const { signal } = context;
         signal.throwIfAborted();
-        if (closed) throw closedError();
+        if (closing) throw closedError();
         const exchange: Exchange = new Exchange(client, request, context, {
           resolve(fetched) {
             forget(signal, exchange);
@@ -62,7 +60,6 @@ export function httpTransport(options: HttpOptions): Transport {
       }),
 
     close() {
-      closed = true;
       closing ??= new Promise((resolve) => {
         drained = resolve;
         for (const exchanges of running.values()) for (const exchange of exchanges) exchange.abort(closedError());

@@ -30,7 +30,15 @@ export class Connection {
     };
     // Bytes that nobody asked for would pass for the next response.
     socket.on('data', (bytes) => (this.user ? this.user.onData(bytes) : pool.discard(this)));
-    socket.on('error', closed).on('end', closed);
+    socket.on('error', closed);
+    socket.allowHalfOpen = true;
+    socket.on('end', () => {
+      if (!this.user || socket.writableLength) return closed();
+      // libuv reports a reset that comes with the last bytes as a clean end. An empty write uncovers it.
+      socket.write('', (error?: NodeJS.ErrnoException | null) =>
+        closed(error?.code === 'ECONNRESET' ? error : undefined),
+      );
+    });
     socket.on('close', () => closed(new Error('the connection was closed')));
   }
 }

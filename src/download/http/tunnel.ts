@@ -7,7 +7,7 @@ import { proxyAuthorization } from './message.js';
 import { ResponseParser } from './parser.js';
 import { credential, portOf, proxyFailure, proxyRefusedLogin } from './route.js';
 
-const unreachable = (url: URL, cause: string): FetchError =>
+export const unreachable = (url: URL, cause: string): FetchError =>
   new FetchError('network', `The proxy could not reach ${url.host}: ${cause}`);
 
 /** Throws if the answer to a forwarded request is the proxy's own failure, and not the server's response. */
