@@ -1,6 +1,7 @@
 import type { CheerioAPI } from 'cheerio';
 import type { AnyNode } from 'domhandler';
 import type { z } from 'zod';
+import type { Json } from './json.js';
 import type { Callback, OptionsFor, RequestDraft } from './request.js';
 
 /** A selector, or a list of them of which the first that matches is used. */
@@ -32,6 +33,46 @@ export interface Link {
 
 export type FollowTarget = string | URL | { url: string } | Selection | null | undefined;
 
+/** One thing that a page describes in JSON-LD. */
+export type JsonLdNode = { [key: string]: Json | undefined };
+
+/** An item in the JSON form of the HTML standard. Every property is a list, however many values it has. */
+export interface MicrodataItem {
+  type: string[];
+  id?: string;
+  properties: Record<string, (string | MicrodataItem)[]>;
+}
+
+export interface TableOptions {
+  /** How many rows at the top are headings. The default is those of `thead`, or the leading rows of `th`. */
+  headerRows?: number;
+}
+
+export interface Paged {
+  /** The path of a flag in the body that says whether more pages follow, such as `meta.has_more`. */
+  more?: string;
+  /** Set if the last page leaves out the flag, cursor or URL. Otherwise its absence is an error. */
+  optional?: boolean;
+}
+
+interface ByParameter extends Paged {
+  /** The request's parameter that chooses the page. In a JSON body it is a path, such as `variables.after`. */
+  param: string;
+  /** The default is where the request has it already, or else the body if there is one. */
+  in?: 'query' | 'body';
+}
+
+export interface ByNumber extends ByParameter {
+  more: string;
+  /** For offsets: how much to add, or the path of the list whose length to add. */
+  step?: number | string;
+  /** What a request without the parameter asks for. The default is page 1, or offset 0 with `step`. */
+  start?: number;
+}
+
+/** How an API names its next page. A path has dots between its keys, and `-1` is a list's last member. */
+export type Paging = 'link' | ByNumber | (ByParameter & { cursor: string }) | (Paged & { url: string });
+
 /** What a callback can read from a response, and the requests it can make from it. */
 export interface Page {
   /** The body, decoded as a browser would. */
@@ -41,15 +82,29 @@ export interface Page {
   /** Cheerio, on the same tree as `css()`. */
   readonly $: CheerioAPI;
   json<T = unknown>(schema?: z.ZodType<T>): T;
-  /** Makes a URL absolute as a link on this page would be. */
+  /** Makes a URL absolute as a link on this page would be. One that is not valid comes back as it is. */
   resolve(url: string): string;
   resolve(url: string | undefined): string | undefined;
   css(selectors: Selectors): Selection;
   xpath(expressions: Selectors): Selection;
   /** The http(s) targets of `a` and `area`, in the whole page or inside `within`. */
   links(within?: Selectors): Link[];
-  /** The target of a meta refresh that a browser would follow. */
+  /** The target of a meta refresh or a `Refresh` header that stands for a redirect. */
   refreshUrl(): string | undefined;
+  /** The `rel=canonical` target of the page or its `Link` header, if it is http(s). */
+  canonicalUrl(): string | undefined;
+  /** Whether `<meta name=robots>` or `X-Robots-Tag` asks that the page's links not be followed. */
+  readonly nofollow: boolean;
+  /** The things that the page describes in JSON-LD, with `@graph` flattened. With `type`, those of that type. */
+  jsonLd<T = JsonLdNode>(type?: string): T[];
+  /** The page's top-level microdata items. */
+  microdata(): MicrodataItem[];
+  /** OpenGraph and Twitter card tags by name, such as `og:title`. */
+  openGraph(): Record<string, string | undefined>;
+  /** Data embedded in a script, found by the script's id, the variable it is assigned to, or a selector. */
+  scriptJson<T = unknown>(nameOrSelector: string): T | undefined;
+  /** The rows of a table, keyed by heading. */
+  table(selector?: Selectors | Selection, options?: TableOptions): Record<string, string | undefined>[];
   /** A request for a URL, a link or a selection. A missing or non-HTTP target is skipped and counted. */
   follow<Data = undefined>(target: FollowTarget, callback?: Callback<Data>, ...options: OptionsFor<Data>): RequestDraft;
   /** A request for each match of a selector, or each of some links. */
@@ -58,6 +113,8 @@ export interface Page {
     callback?: Callback<Data>,
     ...options: OptionsFor<Data>
   ): RequestDraft[];
+  /** The request for the next page of a JSON API, or none on the last. It is like this one, unless `options` differ. */
+  followNext<Data = undefined>(how: Paging, callback?: Callback<Data>, options?: OptionsFor<Data>[0]): RequestDraft[];
   /** What a browser would send for a form, with `options.form` typed into it and `options.click` as the button. */
   submit<Data = undefined>(
     form: string | Selection,

@@ -1,139 +1,207 @@
 import type { CheerioAPI } from 'cheerio';
-import type { AnyNode } from 'domhandler';
 import type { z } from 'zod';
-import type { FollowTarget, Selection, Selectors } from '../core/page.js';
+import { messageOf, UsageError } from '../core/errors.js';
+import type {
+  FollowTarget,
+  JsonLdNode,
+  Link,
+  MicrodataItem,
+  Paging,
+  Selection,
+  Selectors,
+  TableOptions,
+} from '../core/page.js';
+import type { Captured } from '../core/render.js';
 import { draft, type Request, type RequestDraft } from '../core/request.js';
-import type { Fetched, MakeResponse, Response } from '../core/response.js';
-import { cheerio } from './libraries.js';
+import type { Fetched, MakeResponse, Response, ResponseOptions } from '../core/response.js';
+import { printable, truncate } from '../core/text.js';
+import { Document } from './document.js';
+import { submitForm } from './forms.js';
+import { followNext } from './paging.js';
+import { isHttp } from './resolver.js';
+import { Matches } from './selection.js';
+import { jsonLd } from './structured/json-ld.js';
+import { microdata } from './structured/microdata.js';
+import { openGraph } from './structured/open-graph.js';
+import { scriptJson } from './structured/script-json.js';
+import { table } from './structured/table.js';
 
-class Matches implements Selection {
-  constructor(
-    readonly $: CheerioAPI,
-    readonly nodes: AnyNode[],
-  ) {}
-  get length() {
-    return this.nodes.length;
-  }
-  *[Symbol.iterator]() {
-    for (const node of this.nodes) yield new Matches(this.$, [node]);
-  }
-  text() {
-    return this.texts()[0];
-  }
-  texts() {
-    return this.nodes.map((node) => this.$(node).text().replace(/\s+/g, ' ').trim());
-  }
-  attr(name: string) {
-    return this.attrs(name)[0];
-  }
-  attrs(name: string) {
-    return this.nodes.flatMap((node) => this.$(node).attr(name) ?? []);
-  }
-  html() {
-    return this.nodes[0] && this.$.html(this.nodes[0]);
-  }
-  css(selectors: Selectors): Matches {
-    const lists = [selectors].flat().map((selector) => this.$(this.nodes).find(selector).toArray());
-    return new Matches(this.$, lists.find((list) => list.length > 0) ?? []);
-  }
-  xpath(): Selection {
-    throw new Error('XPath is not built yet');
-  }
+function hrefOf(target: FollowTarget): string | undefined {
+  if (target === undefined || target === null) return undefined;
+  if (typeof target === 'string') return target;
+  if (target instanceof Matches) return target.targets()[0];
+  if (target instanceof URL) return target.href;
+  if (typeof target === 'object' && 'url' in target) return hrefOf(target.url);
+  const hint = Array.isArray(target) ? 'For a list, use followAll().' : 'Pass a URL, a link or a selection.';
+  throw new UsageError(`follow() cannot make a request from a value of type ${typeof target}. ${hint}`);
 }
 
 class PageResponse implements Response {
   readonly type = 'response';
-  readonly encoding = 'utf-8';
-  readonly fetchedAt: Date;
-  #$: CheerioAPI | undefined;
+  readonly url: string;
+  readonly status: number;
+  readonly #document: Document;
+  readonly #madeAt = Date.now();
+
   constructor(
     readonly fetched: Fetched,
     readonly request: Request,
+    options: ResponseOptions,
+    document?: Document,
   ) {
-    this.fetchedAt = fetched.fetchedAt ?? new Date();
+    this.url = fetched.url;
+    this.status = fetched.status;
+    this.#document = document ?? new Document(fetched, request.encoding, options);
   }
-  get url() {
-    return this.fetched.url;
-  }
-  get status() {
-    return this.fetched.status;
-  }
-  get headers() {
+
+  get headers(): Record<string, string> {
     return this.fetched.headers;
   }
-  get body() {
+
+  get body(): Buffer {
     return this.fetched.body;
   }
-  get snapshotId() {
+
+  get fetchedAt(): Date {
+    return this.fetched.fetchedAt ?? new Date(this.#madeAt);
+  }
+
+  get snapshotId(): string | undefined {
     return this.fetched.snapshotId;
   }
-  get rendered() {
+
+  get rendered(): boolean {
     return this.fetched.rendered === true;
   }
-  get captured() {
+
+  get captured(): Captured[] {
     return this.fetched.captured ?? [];
   }
-  get screenshot() {
+
+  get screenshot(): Buffer | undefined {
     return this.fetched.screenshot;
   }
-  get notModified() {
+
+  get notModified(): boolean {
     return this.fetched.notModified === true;
   }
-  get text() {
-    return this.body.toString();
+
+  get text(): string {
+    return this.#document.content.text;
   }
-  get $() {
-    this.#$ ??= cheerio().load(this.text);
-    return this.#$;
+
+  get encoding(): string {
+    return this.#document.content.encoding;
   }
+
+  get $(): CheerioAPI {
+    return this.#document.tree.$;
+  }
+
+  get nofollow(): boolean {
+    return this.#document.nofollow;
+  }
+
   with(changes: Partial<Fetched>): Response {
-    return new PageResponse({ ...this.fetched, ...changes }, this.request);
+    const isSamePage = !('url' in changes || 'body' in changes || 'headers' in changes || 'rendered' in changes);
+    const document = this.#document;
+    const fetched = { ...this.fetched, ...changes };
+    return new PageResponse(fetched, this.request, document.options, isSamePage ? document : undefined);
   }
-  json<T>(schema?: z.ZodType<T>): T {
-    return schema ? schema.parse(JSON.parse(this.text)) : JSON.parse(this.text);
+
+  json<T = unknown>(schema?: z.ZodType<T>): T {
+    const text = this.text;
+    let value: unknown;
+    try {
+      value = JSON.parse(text);
+    } catch (error) {
+      const start = text ? `It starts: ${printable(truncate(text, 120))}` : 'It is empty.';
+      throw new SyntaxError(`The body of ${this.url} is not JSON (${printable(messageOf(error))}). ${start}`);
+    }
+    const result = schema?.safeParse(value);
+    if (!result) return value as T;
+    if (result.success) return result.data;
+    const problems = result.error.issues
+      .slice(0, 5)
+      .map(({ path, message }) => `${path.join('.') || 'the body'}: ${message}`);
+    const detail = printable(`${problems.join('; ')}. It starts: ${truncate(text, 120)}`);
+    throw new TypeError(`The JSON of ${this.url} does not fit the schema: ${detail}`, { cause: result.error });
   }
+
   resolve(url: string): string;
   resolve(url: string | undefined): string | undefined;
-  resolve(url: string | undefined) {
-    return url !== undefined && URL.canParse(url, this.url) ? new URL(url, this.url).href : url;
+  resolve(url: string | undefined): string | undefined {
+    return typeof url === 'string' ? (this.#document.resolve(url) ?? url) : undefined;
   }
-  css(selectors: Selectors) {
-    return new Matches(this.$, this.$.root().toArray()).css(selectors);
+
+  css(selectors: Selectors): Selection {
+    return this.#document.root.css(selectors);
   }
-  xpath() {
-    return this.css('html').xpath();
+
+  xpath(expressions: Selectors): Selection {
+    return this.#document.root.xpath(expressions);
   }
-  links(within: Selectors = 'html') {
-    return [...this.css(within).css('a[href], area[href]')]
-      .map((a) => ({
-        url: this.resolve(a.attr('href') ?? ''),
-        text: a.text() ?? '',
-        rel: a.attr('rel')?.toLowerCase().split(/\s+/) ?? [],
-      }))
-      .filter((link) => /^https?:/.test(link.url));
+
+  links(within?: Selectors): Link[] {
+    return this.#document.links(within);
   }
-  refreshUrl() {
-    return this.resolve(/url=(.+)/i.exec(this.headers.refresh ?? '')?.[1]);
+
+  refreshUrl(): string | undefined {
+    return this.#document.refreshUrl();
   }
+
+  canonicalUrl(): string | undefined {
+    return this.#document.canonicalUrl();
+  }
+
+  jsonLd<T = JsonLdNode>(type?: string): T[] {
+    return jsonLd<T>(this, type);
+  }
+
+  microdata(): MicrodataItem[] {
+    return microdata(this);
+  }
+
+  openGraph(): Record<string, string | undefined> {
+    return openGraph(this);
+  }
+
+  scriptJson<T = unknown>(nameOrSelector: string): T | undefined {
+    return scriptJson<T>(this, nameOrSelector);
+  }
+
+  table(selector?: Selectors | Selection, options?: TableOptions): Record<string, string | undefined>[] {
+    return table(this, selector, options);
+  }
+
   follow(target: FollowTarget, callback?: unknown, options?: object): RequestDraft {
-    const href =
-      target instanceof Matches
-        ? target.attr('href')
-        : typeof target === 'object' && target && 'url' in target
-          ? target.url
-          : target?.toString();
-    const made = draft(this.resolve(href) ?? '', callback, options);
-    if (!/^https?:/.test(made.url)) made.skipped = href === undefined ? 'missing' : 'not-http';
+    const href = hrefOf(target);
+    const url = href === undefined ? undefined : this.#document.resolve(href);
+    const made = draft(url ?? href ?? '', callback, options);
+    if (url === undefined) made.skipped = href === undefined ? 'missing' : 'invalid';
+    else if (!isHttp(url)) made.skipped = 'not-http';
     return made;
   }
-  followAll(targets: string | Iterable<FollowTarget>, callback?: unknown, options?: object) {
-    return [...(typeof targets === 'string' ? this.css(targets) : targets)].map((target) =>
-      this.follow(target, callback, options),
-    );
+
+  followAll(targets: string | Iterable<FollowTarget>, callback?: unknown, options?: object): RequestDraft[] {
+    const all = typeof targets === 'string' ? this.css(targets) : targets;
+    if (typeof all?.[Symbol.iterator] !== 'function') {
+      throw new UsageError(
+        'followAll() takes a CSS selector, a selection or a list. For one URL or link, use follow().',
+      );
+    }
+    return (all instanceof Matches ? all.targets() : [...all]).map((target) => this.follow(target, callback, options));
   }
-  submit(): RequestDraft {
-    throw new Error('Forms are not built yet');
+
+  followNext(how: Paging, callback?: unknown, options?: object): RequestDraft[] {
+    return followNext(this, how, callback, options);
+  }
+
+  submit(form: string | Selection, callback?: unknown, options?: object): RequestDraft {
+    return submitForm(this, form, callback, options);
   }
 }
 
-export const makeResponse: MakeResponse = (fetched, request) => new PageResponse(fetched, request);
+/** Wraps what a transport gave. The body is decoded and parsed on first use. */
+export const makeResponse: MakeResponse = (fetched, request, options = {}) =>
+  new PageResponse(fetched, request, options);

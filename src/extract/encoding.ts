@@ -1,0 +1,102 @@
+import { isUtf8 } from 'node:buffer';
+import { UsageError } from '../core/errors.js';
+import { encodings } from './libraries.js';
+
+/** The standard's name for a label such as `latin1`, or `undefined` if it knows none. */
+function encodingNamed(label: string | undefined): string | undefined {
+  if (label === undefined) return undefined;
+  return /^utf-?8$/i.test(label) ? 'utf-8' : (encodings().normalizeEncoding(label) ?? undefined);
+}
+
+export function encodingOfBom(body: Buffer): string | undefined {
+  if (body[0] === 0xef && body[1] === 0xbb && body[2] === 0xbf) return 'utf-8';
+  if (body[0] === 0xff && body[1] === 0xfe) return 'utf-16le';
+  return body[0] === 0xfe && body[1] === 0xff ? 'utf-16be' : undefined;
+}
+
+function charsetIn(contentType: string | undefined): string | undefined {
+  return encodingNamed(/charset\s*=\s*["']?\s*([^\s"';,]+)/i.exec(contentType ?? '')?.[1]);
+}
+
+/** A declaration that could be read as ASCII cannot be in UTF-16. */
+function plausible(encoding: string | undefined): string | undefined {
+  if (encoding === 'x-user-defined') return 'windows-1252';
+  return encoding?.startsWith('utf-16') ? 'utf-8' : encoding;
+}
+
+const PRESCAN = 1024;
+const HEAD_TAGS = /^(?:html|head|base|link|meta|title|script|style|noscript|object|template)$/;
+
+/** The first `meta` that names an encoding, within 1,024 bytes or later in the head. */
+function encodingOfMeta(source: string): string | undefined {
+  const markup = /<!(?=--)|<(\/?)([a-z][^\s/>]*)/gi;
+  const attribute = /[\s/]*([^\s/>][^\s/>=]*)(?:\s*=\s*(?:"([^"]*)"?|'([^']*)'?|([^\s>]*)))?/y;
+  let inHead = true;
+  for (let found = markup.exec(source); found && (inHead || found.index < PRESCAN); found = markup.exec(source)) {
+    const name = found[2]?.toLowerCase();
+    let at = markup.lastIndex;
+    let end: RegExp | undefined = /-->/g;
+    if (name !== undefined) {
+      const values = new Map<string, string>();
+      attribute.lastIndex = at;
+      for (let pair = attribute.exec(source); pair; pair = attribute.exec(source)) {
+        const key = (pair[1] as string).toLowerCase();
+        if (!values.has(key)) values.set(key, pair[2] ?? pair[3] ?? pair[4] ?? '');
+        at = attribute.lastIndex;
+      }
+      if (name === 'meta') {
+        const isPragma = values.get('http-equiv')?.toLowerCase() === 'content-type';
+        const encoding = encodingNamed(values.get('charset')) ?? charsetIn(isPragma ? values.get('content') : '');
+        if (encoding) return encoding;
+      }
+      inHead &&= HEAD_TAGS.test(name);
+      end = !found[1] && /^(?:script|style|title)$/.test(name) ? new RegExp(`</${name}`, 'gi') : undefined;
+    }
+    if (end) {
+      end.lastIndex = at;
+      at = end.exec(source)?.index ?? source.length;
+    }
+    markup.lastIndex = at;
+  }
+  return undefined;
+}
+
+function declaredEncoding(body: Buffer, contentType: string): string | undefined {
+  const start = body.toString('latin1', 0, PRESCAN);
+  if (/^[<[{]\0[^\0]\0/.test(start)) return 'utf-16le';
+  if (/^\0[<[{]\0[^\0]/.test(start)) return 'utf-16be';
+  const isMarkup = /^\s*</.test(start) || (/html/i.test(contentType) && !/^\s*[[{]/.test(start));
+  if (!isMarkup) return undefined;
+  const ofXml = encodingNamed(/^\s*<\?xml[^>]*?encoding\s*=\s*["']([^"']*)/.exec(start)?.[1]);
+  if (ofXml && /xml/i.test(contentType)) return plausible(ofXml);
+  return plausible(encodingOfMeta(body.toString('latin1')) ?? ofXml);
+}
+
+/** UTF-8 that was cut short, or has a stray byte, is still UTF-8. */
+function detectedEncoding(body: Buffer): string {
+  if (isUtf8(body)) return 'utf-8';
+  const text = body.toString('utf8', 0, 1 << 20);
+  let balance = 0;
+  for (let index = 0; index < text.length; index++) {
+    const code = text.charCodeAt(index);
+    if (code > 127) balance += code === 0xfffd ? -2 : 1;
+  }
+  return balance > 0 ? 'utf-8' : 'windows-1252';
+}
+
+/** A body's encoding: from its BOM, the override, the header, its own declaration or its bytes, in that order. */
+export function encodingOf(body: Buffer, contentType = '', override?: string): string {
+  const chosen = encodingNamed(override);
+  if (override !== undefined && !chosen) {
+    throw new UsageError(
+      `The request's encoding ${JSON.stringify(override)} is unknown. Use a label such as utf-8, windows-1251, shift_jis or gbk.`,
+    );
+  }
+  return (
+    encodingOfBom(body) ??
+    chosen ??
+    charsetIn(contentType) ??
+    declaredEncoding(body, contentType) ??
+    detectedEncoding(body)
+  );
+}
