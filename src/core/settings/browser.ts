@@ -30,6 +30,10 @@ export const browserSettings = z.strictObject({
     .default(5000)
     .describe('The longest wait for a page to stop loading data, after it opens and after each step.'),
   headless: z.boolean().default(true).describe('Set to false to watch the browser work.'),
+  sandbox: z
+    .boolean()
+    .default(false)
+    .describe("Turn on Chromium's sandbox, which does not start as root or in most containers."),
   viewport: z
     .strictObject({ width: z.int().min(1), height: z.int().min(1) })
     .default({ width: 1280, height: 720 })

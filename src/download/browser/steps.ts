@@ -1,0 +1,64 @@
+import { sleep } from '../../core/clock.js';
+import type { RenderStep } from '../../core/render.js';
+import { parseDuration } from '../../core/units.js';
+import type { Activity } from './activity.js';
+import { SCROLL_DOWN } from './scripts.js';
+import type { Visit } from './visit.js';
+
+const DEFAULT_ROUNDS = 100;
+/** How long one click may wait before its target is looked for again. */
+const CLICK_PATIENCE = 1000;
+
+/** A step as an error names it. What is typed into a field may be a secret, and is left out. */
+export function describeStep(step: RenderStep): string {
+  if (typeof step === 'string') return `in the step ${step}()`;
+  return `in the step ${JSON.stringify('fill' in step ? { fill: step.fill } : step)}`;
+}
+
+async function scrollToEnd(activity: Activity, rounds: number): Promise<void> {
+  let before: string | undefined;
+  for (let round = 0; round < rounds; round++) {
+    const extent = await activity.inOneDocument(() => activity.evaluate<string>(SCROLL_DOWN));
+    if (extent === before) return;
+    before = extent;
+    await activity.settle();
+  }
+}
+
+async function clickUntilGone(visit: Visit, activity: Activity, selector: string, rounds: number): Promise<void> {
+  const { errors } = await import('playwright');
+  const target = visit.tab.page.locator(selector).filter({ visible: true }).first();
+  let patience = CLICK_PATIENCE;
+  for (let round = 0; round < rounds; ) {
+    if (!(await activity.inOneDocument(async () => (await target.count()) > 0))) return;
+    try {
+      // A trial, since a real click that timed out may have happened all the same.
+      await target.click({ trial: true, timeout: patience });
+    } catch (error) {
+      if (!(error instanceof errors.TimeoutError)) throw error;
+      // Many sites end a list by disabling its button.
+      if ((await target.and(visit.tab.page.locator(':disabled, [aria-disabled=true]')).count()) > 0) return;
+      patience *= 2;
+      continue;
+    }
+    await target.click({ force: true });
+    round++;
+    await activity.settle();
+  }
+}
+
+/** Does one step. Its caller lets the page settle afterwards. */
+export async function runStep(visit: Visit, activity: Activity, step: RenderStep): Promise<void> {
+  const { page } = visit.tab;
+  if (typeof step === 'string') {
+    visit.handedOut = true;
+    return visit.context.step(step, page);
+  }
+  if ('click' in step) return page.click(step.click);
+  if ('fill' in step) return page.fill(step.fill, step.value);
+  if ('press' in step) return step.on ? page.press(step.on, step.press) : page.keyboard.press(step.press);
+  if ('waitFor' in step) return page.locator(step.waitFor).first().waitFor({ state: 'attached' });
+  if ('wait' in step) return sleep(visit.options.clock, parseDuration(step.wait) ?? 0, visit.signal);
+  if ('scrollToEnd' in step) return scrollToEnd(activity, step.max ?? DEFAULT_ROUNDS);
+  return clickUntilGone(visit, activity, step.clickUntilGone, step.max ?? DEFAULT_ROUNDS);
+}

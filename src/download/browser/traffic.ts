@@ -1,0 +1,195 @@
+import { FetchError } from '../../core/errors.js';
+import { RefusedNavigation } from '../../core/refused.js';
+import type { Fetched } from '../../core/response.js';
+import { formatSize } from '../../core/units.js';
+import type { Activity } from './activity.js';
+import { firstHeaders, type HeaderEntry, mergeHeaders, ownHeaders, responseHeaders } from './headers.js';
+import type { Visit } from './visit.js';
+
+/** The parts of DevTools' `Fetch.requestPaused` that matter here. */
+interface Paused {
+  requestId: string;
+  networkId?: string;
+  frameId: string;
+  resourceType: string;
+  request: { url: string; method: string; headers: Record<string, string> };
+  responseStatusCode?: number;
+  responseErrorReason?: string;
+  responseHeaders?: HeaderEntry[];
+}
+
+const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+const HTML_TYPE = /^\s*(text\/html|application\/xhtml\+xml)\s*(;|$)/i;
+const HTML_START = /^\s*<(!doctype html|html|head|body|script|div|h1|p|a|title|!--)[\s>]/i;
+
+export const tooLarge = (maxBytes: number): FetchError =>
+  new FetchError('too-large', `The page is larger than maxBytes (${formatSize(maxBytes)}).`);
+
+/** Stops each document and each redirect hop before it is sent, and again when it is answered, and decides on it. */
+export class Traffic {
+  /** The response that the main frame shows. */
+  document?: Omit<Fetched, 'body'>;
+  private readonly origin: string;
+  private readonly own: Record<string, string>;
+  /** The main frame's latest request. */
+  private latest?: { id: string | undefined; url: string; first: boolean; sentAt: number };
+  /** Main-frame responses that the browser was allowed to go on with, by request. */
+  private readonly arriving = new Map<string | undefined, Omit<Fetched, 'body'> & { size: number }>();
+
+  constructor(
+    private readonly visit: Visit,
+    private readonly activity: Activity,
+  ) {
+    const { cdp, frameId, gateway } = visit.tab;
+    this.origin = new URL(visit.request.url).origin;
+    this.own = ownHeaders(visit.request);
+    visit.on('Fetch.requestPaused', (paused) => this.decide(paused).catch(visit.fail));
+    // Without an answer Chromium would wait for someone to type a password.
+    visit.on('Fetch.authRequired', ({ requestId }) =>
+      cdp
+        .send('Fetch.continueWithAuth', { requestId, authChallengeResponse: { response: 'CancelAuth' } })
+        .catch(() => {}),
+    );
+    visit.on('Page.frameNavigated', ({ frame }) => {
+      if (frame.id === frameId) this.document = this.arriving.get(frame.loaderId) ?? this.document;
+    });
+    visit.on('Network.dataReceived', ({ requestId, dataLength }) => {
+      const document = this.arriving.get(requestId);
+      if (!document) return;
+      document.size += dataLength;
+      if (document.size > visit.options.maxBytes) visit.fail(tooLarge(visit.options.maxBytes));
+    });
+    visit.on('Network.loadingFinished', ({ requestId, encodedDataLength }) => {
+      const document = this.arriving.get(requestId);
+      if (document) document.wireBytes = encodedDataLength;
+    });
+    visit.on('Network.loadingFailed', ({ requestId, errorText, canceled }) => {
+      if (requestId === this.latest?.id && !canceled) visit.fail(gateway.explain(this.latest.url, errorText));
+    });
+  }
+
+  /** Intercepts only what needs a decision, since each stop costs a round trip. */
+  async start(): Promise<void> {
+    const patterns = [
+      { resourceType: 'Document' as const },
+      { resourceType: 'Document' as const, requestStage: 'Response' as const },
+      // All URLs, so that a hop away from the origin is seen too.
+      ...(Object.keys(this.own).length > 0 ? [{ urlPattern: '*' }] : []),
+    ];
+    await this.visit.tab.cdp.send('Fetch.enable', { patterns, handleAuthRequests: true });
+  }
+
+  private async decide(paused: Paused): Promise<void> {
+    const isMain = paused.resourceType === 'Document' && paused.frameId === this.visit.tab.frameId;
+    const isAnswer = paused.responseStatusCode !== undefined || paused.responseErrorReason !== undefined;
+    if (this.visit.signal.aborted) return this.stop(paused);
+    if (isAnswer) return isMain ? this.arrive(paused) : this.proceed(paused);
+    return isMain ? this.depart(paused) : this.proceed(paused, this.headersFor(paused));
+  }
+
+  private headersFor({ request }: Paused): { headers?: HeaderEntry[] } {
+    if (Object.keys(this.own).length === 0 || new URL(request.url).origin !== this.origin) return {};
+    return { headers: mergeHeaders(this.own, request.headers) };
+  }
+
+  private async depart(paused: Paused): Promise<void> {
+    const { visit } = this;
+    const { url, headers } = paused.request;
+    const first = !this.latest;
+    const latest = { id: paused.networkId, url, first, sentAt: visit.options.clock.now() };
+    this.latest = latest;
+    this.activity.setOut(paused.networkId);
+    if (first) {
+      const { method, body } = visit.request;
+      visit.sent = true;
+      visit.tab.gateway.whenSent(url, () => visit.context.sent());
+      const merged = mergeHeaders(headers, firstHeaders(visit.request));
+      return this.proceed(paused, { method, postData: body?.toString('base64'), headers: merged });
+    }
+    const drop = await visit.context.vet(url);
+    if (drop) throw new RefusedNavigation(drop, url);
+    if (visit.signal.aborted) return this.stop(paused);
+    await visit.cookies.lendFor(url);
+    latest.sentAt = visit.options.clock.now();
+    return this.proceed(paused, this.headersFor(paused));
+  }
+
+  private async arrive(paused: Paused): Promise<void> {
+    const { visit, latest } = this;
+    const { url, method } = paused.request;
+    const status = paused.responseStatusCode;
+    // A fault's name comes with `Network.loadingFailed`.
+    if (status === undefined || !latest || latest.id !== paused.networkId) return this.proceed(paused);
+    const headers = responseHeaders(paused.responseHeaders ?? []);
+    if (visit.tab.gateway.isOwn(headers)) throw visit.tab.gateway.explain(url, 'net::ERR_FAILED');
+    const latency = visit.options.clock.now() - latest.sentAt;
+    const head = { url: latest.first ? visit.request.url : url, status, headers, latency };
+    const isEmpty =
+      status === 204 || status === 205 || status === 304 || (REDIRECTS.has(status) && 'location' in headers);
+    if (isEmpty && !latest.first) return this.proceed(paused);
+    if (isEmpty || method === 'HEAD') return this.answer(paused, { ...head, body: Buffer.alloc(0) });
+
+    const type = headers['content-type'];
+    const mayBePage = (!type || HTML_TYPE.test(type)) && !/^\s*attachment/i.test(headers['content-disposition'] ?? '');
+    const show = (): unknown => this.arriving.set(paused.networkId, { ...head, size: 0 });
+    if (mayBePage && type && status < 300) {
+      show();
+      return this.proceed(paused);
+    }
+    // Only the body tells whether this is a page: for an empty error, Chromium would show one of its own.
+    const body = await this.read(paused, headers);
+    if (!mayBePage || body.length === 0 || (!type && !HTML_START.test(body.toString('utf8', 0, 512))))
+      return this.answer(paused, { ...head, body });
+    show();
+    await visit.tab.cdp.send('Fetch.fulfillRequest', {
+      requestId: paused.requestId,
+      responseCode: status,
+      responsePhrase: 'Rendered',
+      responseHeaders: paused.responseHeaders,
+      body: body.toString('base64'),
+    });
+  }
+
+  private async read({ requestId, request }: Paused, headers: Record<string, string>): Promise<Buffer> {
+    const { cdp, gateway } = this.visit.tab;
+    const { maxBytes } = this.visit.options;
+    const { stream: handle } = await cdp.send('Fetch.takeResponseBodyAsStream', { requestId });
+    const chunks: Buffer[] = [];
+    let size = 0;
+    for (let ended = false; !ended; ) {
+      const { data, base64Encoded, eof } = await cdp.send('IO.read', { handle, size: 2 ** 20 });
+      const chunk = Buffer.from(data, base64Encoded ? 'base64' : 'utf8');
+      size += chunk.length;
+      if (size > maxBytes) throw tooLarge(maxBytes);
+      chunks.push(chunk);
+      ended = eof;
+    }
+    await cdp.send('IO.close', { handle });
+    // The stream ends the same way whether or not the body was whole.
+    const isShort = !headers['content-encoding'] && size < Number(headers['content-length']);
+    if (isShort || gateway.wasCut(request.url))
+      throw new FetchError('network', 'The connection closed before the body ended.');
+    return Buffer.concat(chunks);
+  }
+
+  /** Ends the visit with a response that is no page. */
+  private answer(paused: Paused, fetched: Fetched): Promise<void> {
+    this.visit.finish(fetched);
+    return this.stop(paused);
+  }
+
+  // The page may have given a request up meanwhile, which is no fault.
+  private async proceed({ requestId }: Paused, changes: object = {}): Promise<void> {
+    await this.visit.tab.cdp.send('Fetch.continueRequest', { requestId, ...changes }).catch((error: Error) => {
+      if (/Invalid header|Unsafe header/i.test(error.message))
+        throw new FetchError(
+          'invalid',
+          `Chromium will not send one of the request's headers. Remove it, or do not render.`,
+        );
+    });
+  }
+
+  private async stop({ requestId }: Paused): Promise<void> {
+    await this.visit.tab.cdp.send('Fetch.failRequest', { requestId, errorReason: 'Aborted' }).catch(() => {});
+  }
+}
