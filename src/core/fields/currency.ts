@@ -127,7 +127,9 @@ export function isDecimalMarkIn(currency: string, mark: string): boolean | undef
   if (places === 0) return false;
   // The euro's countries write both ways, and price fuel to three places.
   if (currency === 'EUR' || currency.startsWith('X')) return undefined;
-  const home = new Intl.Locale(`und-${currency.slice(0, 2)}`).maximize().toString();
+  // With its script left in, es-Latn-MX would fall back to the Spanish of Spain.
+  const { language, region } = new Intl.Locale(`und-${currency.slice(0, 2)}`).maximize();
+  const home = `${language}-${region}`;
   const decimalAtHome = new Intl.NumberFormat(home, { numberingSystem: 'latn' }).format(0.5).includes(mark);
   if (places === 3) return decimalAtHome || undefined;
   return decimalAtHome ? undefined : false;

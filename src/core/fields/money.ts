@@ -21,6 +21,7 @@ export interface MoneyOptions {
 // Only words that cannot change what the amount means: "from", "was" and "off" do.
 const LABEL = /^(?:(?:our |sale )?price|now|only|preis|prix|precio|prezzo|preço|cena|цена|价格|售价|価格) ?:? ?/i;
 const NOTE = / ?(?:\(?(?:incl?\.? (?:vat|tax|gst)|inkl\. mwst\.?|ttc|税込|含税|each)\)?)? ?\*?$/i;
+const EURO_AS_MARK = /^([\d .]*\d)€(\d\d)(?![\d.,])/;
 const DECIMAL = /^-?(?:0|[1-9]\d{0,99})(?:\.\d{1,99})?$/;
 
 /** A price as `{ amount: '51.77', currency: 'GBP' }`, never a float. What is ambiguous is rejected, not guessed. */
@@ -39,7 +40,10 @@ export function money(options: MoneyOptions = {}): z.ZodType<Money, MoneyInput> 
   };
 
   const fromText = (value: unknown, named?: string): Money => {
-    const numeral = findNumeral(plainText(value, 'a price').replace(LABEL, ''), 'a price');
+    const numeral = findNumeral(
+      plainText(value, 'a price').replace(LABEL, '').replace(EURO_AS_MARK, '$1,$2€'),
+      'a price',
+    );
     const written = [numeral.before, numeral.after.replace(NOTE, '')].filter(Boolean);
     const currency = (named ? currencyReader(locale, named) : currencyOf)(written);
     return { amount: decimalOf(numeral, (mark) => isDecimalMark(currency, mark)), currency };

@@ -40,8 +40,8 @@ export function findNumeral(text: string, what: string): Numeral {
   const sign = /^[-+](?! )|[-+]$/.exec(before);
   if (sign) before = before.slice(0, sign.index) + before.slice(sign.index + 1);
   const [word, power = 0] = POWERS.find(([pattern]) => pattern.test(after)) ?? [];
-  // A dash for the cents, as in 12,- €, marks a whole amount.
-  after = after.replace(word ?? /^[.,:]--?/, '');
+  // A dash for the cents, as in 12,- € and Rs. 499/-, marks a whole amount.
+  after = after.replace(word ?? /^[.,:/]--?/, '');
   return { before: before.trim(), digits: match[0], after: after.trim(), negative: sign?.[0] === '-', power };
 }
 

@@ -72,10 +72,10 @@ function offsetOf(text: string, { zone, sign, hours, minutes = '0' }: Record<str
 export function findTime(text: string): TimeOfDay | undefined {
   const match = TIME.exec(text);
   if (!match?.groups) return undefined;
-  const { lead, half, hour, minute = '0', second = '0', fraction = '', sign, minutes, zone } = match.groups;
+  const { lead, half, hour, minute = '0', second = '0', fraction = '', sign, zone } = match.groups;
   const rest = `${text.slice(0, match.index)} ${text.slice(match.index + match[0].length)}`;
   // ISO 8601 puts a T before the time and RFC 2822 a space before the offset. 09:00-11:00 has neither.
-  if (sign === '-' && minutes && !zone && /^ ?\d\d?:\d\d ?-\d\d:/.test(match[0])) {
+  if (sign === '-' && !zone && (half ?? lead ?? /^ ?\d\d?:\d\d ?-\d\d(?!\d)/.test(match[0]))) {
     refuse('holds a range of times: select just one');
   }
   const seconds = (hourOf(Number(hour), half ?? lead) * 60 + Number(minute)) * 60 + Number(second);

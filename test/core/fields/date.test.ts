@@ -48,6 +48,8 @@ test.each([
   ['4-6 March 2026', {}, 'not one whole date'],
   ['4 March - 6 April 2026', {}, 'range'],
   ['4 March 2026 09:00-11:00', utc, 'range'],
+  ['4 March 2026 10:00-11', utc, 'range'],
+  ['4 March 2026 9am-11:30', utc, 'range'],
   ['2026-03-04 15:30', {}, 'timeZone'],
   ['2026-03-04 15:30 IST', {}, 'timeZone'],
   ['2026-03-04T25:00Z', {}, 'does not exist'],
