@@ -1,6 +1,7 @@
 import type { Element } from 'domhandler';
 import type { FormValues } from '../core/request.js';
-import { descend, isElement, ownText, rootOf } from './structured/tree.js';
+import { isElement } from './dom.js';
+import { descend, ownText, rootOf } from './structured/tree.js';
 
 export interface Control {
   element: Element;

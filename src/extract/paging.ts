@@ -1,37 +1,13 @@
 import { valueAt } from '../core/column.js';
 import { OperationalError, UsageError } from '../core/errors.js';
 import { didYouMean } from '../core/nearest.js';
+import type { ByNumber, Paged, Paging } from '../core/page.js';
 import { draft, type RequestDraft } from '../core/request.js';
 import type { Response } from '../core/response.js';
 import { printable, truncate } from '../core/text.js';
 import { canonicalUrl } from '../core/url.js';
 import { parseLinkHeader } from './link-header.js';
 import { type Carrier, findParameter } from './paging-parameter.js';
-
-interface Paged {
-  /** The path of a flag in the body that says whether more pages follow, such as `meta.has_more`. */
-  more?: string;
-  /** Set if the last page leaves out the flag, cursor or URL. Otherwise its absence is an error. */
-  optional?: boolean;
-}
-
-interface ByParameter extends Paged {
-  /** The request's parameter that chooses the page. In a JSON body it is a path, such as `variables.after`. */
-  param: string;
-  /** The default is where the request has it already, or else the body if there is one. */
-  in?: 'query' | 'body';
-}
-
-interface ByNumber extends ByParameter {
-  more: string;
-  /** For offsets: how much to add, or the path of the list whose length to add. */
-  step?: number | string;
-  /** What a request without the parameter asks for. The default is page 1, or offset 0 with `step`. */
-  start?: number;
-}
-
-/** How an API names its next page. A path has dots between its keys, and `-1` is a list's last member. */
-export type Paging = 'link' | ByNumber | (ByParameter & { cursor: string }) | (Paged & { url: string });
 
 const FLAGS = new Map<unknown, boolean>([
   ...[true, 1, 'true', '1'].map((value) => [value, true] as const),

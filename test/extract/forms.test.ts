@@ -90,6 +90,11 @@ describe('the request', () => {
     expect([encoded.body, encoded.form]).toEqual(['a=%E9', undefined]);
   });
 
+  test("text is sent in the page's encoding", () => {
+    const page = pageOf('<form><input name=q>', { headers: { 'content-type': 'text/html; charset=gbk' } });
+    expect(page.submit('form', undefined, { form: { q: '中' } }).url).toBe('https://shop.test/dir/page?q=%D6%D0');
+  });
+
   test('multipart is the same each time, and a server can read it', async () => {
     const html = `<form method=post enctype=multipart/form-data><input name='a"' value=é><input type=file name=f>`;
     const { body, headers } = submit(html);

@@ -1,12 +1,11 @@
 import { messageOf, OperationalError } from '../../core/errors.js';
 import { isPlainObject, type Json } from '../../core/json.js';
+import type { JsonLdNode } from '../../core/page.js';
 import type { Response } from '../../core/response.js';
 import { printable } from '../../core/text.js';
+import { isElement } from '../dom.js';
 import { readValues } from './literal.js';
-import { isElement, ownText } from './tree.js';
-
-/** One thing that a page describes in JSON-LD. */
-export type JsonLdNode = { [key: string]: Json | undefined };
+import { ownText } from './tree.js';
 
 /** The objects in `values`, in order. `open` tells of each what to look into, and whether to keep it. */
 function collect(values: Json[], open: (node: JsonLdNode) => { keep: boolean; inner: unknown }): JsonLdNode[] {

@@ -1,15 +1,10 @@
 import type { Element } from 'domhandler';
 import { OperationalError } from '../../core/errors.js';
 import { MAX_NESTING } from '../../core/json.js';
+import type { MicrodataItem } from '../../core/page.js';
 import type { Response } from '../../core/response.js';
-import { descend, isElement, readText, rootOf, wordsOf } from './tree.js';
-
-/** An item in the JSON form of the HTML standard. Every property is a list, however many values it has. */
-export interface MicrodataItem {
-  type: string[];
-  id?: string;
-  properties: Record<string, (string | MicrodataItem)[]>;
-}
+import { isElement } from '../dom.js';
+import { descend, readText, rootOf, wordsOf } from './tree.js';
 
 const URL_ATTRIBUTES = new Map([
   ...['a', 'area', 'link'].map((tag) => [tag, 'href'] as const),

@@ -1,5 +1,6 @@
 import type { Response } from '../../core/response.js';
-import { isElement, wordsOf } from './tree.js';
+import { isElement } from '../dom.js';
+import { wordsOf } from './tree.js';
 
 const VOCABULARY = /^(?:og|article|book|profile|music|video|product|twitter):/;
 const HOLDS_URL = /^(?:og:url|(?:og|twitter):(?:image|video|audio)(?::url|:secure_url)?)$/;

@@ -1,8 +1,9 @@
 import { OperationalError } from '../../core/errors.js';
 import type { Json } from '../../core/json.js';
 import type { Response } from '../../core/response.js';
+import { isElement } from '../dom.js';
 import { LiteralReader, readValues } from './literal.js';
-import { isElement, ownText } from './tree.js';
+import { ownText } from './tree.js';
 
 const isFilled = (value: Json): boolean => typeof value === 'object' && value !== null && Object.keys(value).length > 0;
 

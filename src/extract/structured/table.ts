@@ -1,14 +1,10 @@
 import type { Element } from 'domhandler';
 import { OperationalError } from '../../core/errors.js';
-import type { Selection, Selectors } from '../../core/page.js';
+import type { Selection, Selectors, TableOptions } from '../../core/page.js';
 import type { Response } from '../../core/response.js';
 import { truncate } from '../../core/text.js';
-import { descend, isElement, readText } from './tree.js';
-
-export interface TableOptions {
-  /** How many rows at the top are headings. The default is those of `thead`, or the leading rows of `th`. */
-  headerRows?: number;
-}
+import { isElement } from '../dom.js';
+import { descend, readText } from './tree.js';
 
 interface Cell {
   text: string;

@@ -1,6 +1,5 @@
 import type { AnyNode, Element } from 'domhandler';
-
-export const isElement = (node: AnyNode): node is Element => 'attribs' in node;
+import { isElement } from '../dom.js';
 
 /** The words of an attribute, each once. */
 export const wordsOf = (value = ''): string[] => [...new Set(value.match(/\S+/g))];
