@@ -12,6 +12,12 @@ function isRelative(tokens: Selector[]): boolean {
   );
 }
 
+/** Whether a relative selector starts at the scope's siblings, as `+ dd` and `:scope ~ p` do. */
+function looksSideways(tokens: Selector[]): boolean {
+  const type = tokens.find(cssWhat().isTraversal)?.type;
+  return type === 'adjacent' || type === 'sibling';
+}
+
 function selectNodes(tree: Tree, { selectors }: Query, scope: AnyNode, withScope: boolean): AnyNode[] {
   const { isXml } = tree;
   const { getChildren, getSiblings, getText, existsOne, findAll, findOne, removeSubsets, prevElementSibling } =
@@ -41,7 +47,7 @@ function selectNodes(tree: Tree, { selectors }: Query, scope: AnyNode, withScope
   };
   if (isElement(scope) && (withScope || relative)) visit(scope);
   else for (const child of childrenOf(scope)) visit(child);
-  if (matches.shouldTestNextSiblings) for (let next = scope.next; next; next = next.next) visit(next);
+  if (relative && selectors.some(looksSideways)) for (let next = scope.next; next; next = next.next) visit(next);
   return found;
 }
 

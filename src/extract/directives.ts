@@ -2,7 +2,7 @@ import { isHttp, withoutFragment } from './resolver.js';
 
 /** Whether a page might hold a meta refresh. It looks at each `q`, a rare letter, so most pages need no tree. */
 export function mentionsRefresh(source: string): boolean {
-  const rest = /uiv\s*=\s*["']?\s*refresh/iy;
+  const rest = /uiv\s*=[\s"']*refresh/iy;
   for (const letter of 'qQ') {
     for (let at = source.indexOf(letter); at >= 0; at = source.indexOf(letter, at + 1)) {
       if ((source.charCodeAt(at + 1) | 32) !== 117) continue;

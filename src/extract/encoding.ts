@@ -15,7 +15,7 @@ export function encodingOfBom(body: Buffer): string | undefined {
 }
 
 function charsetIn(contentType: string | undefined): string | undefined {
-  return encodingNamed(/charset\s*=\s*["']?\s*([^\s"';,]+)/i.exec(contentType ?? '')?.[1]);
+  return encodingNamed(/charset\s*=[\s"']*([^\s"';,]+)/i.exec(contentType ?? '')?.[1]);
 }
 
 /** A declaration that could be read as ASCII cannot be in UTF-16. */

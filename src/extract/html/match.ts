@@ -1,12 +1,13 @@
 import type { AttributeSelector, Selector } from 'css-what';
 import type { Outline } from './outline.js';
-import { FOREIGN } from './tags.js';
 
 type Test = (outline: Outline, element: number) => boolean;
 
 /** One element of a selector, such as `a.next`, and the one to its left. */
 export interface Compound {
   name: string | undefined;
+  /** One that the element must have, to skip ahead by when there is no name. */
+  attribute: string | undefined;
   tests: Test[];
   left: Compound | undefined;
   /** Whether `left` must be the parent, and not just any ancestor. */
@@ -50,16 +51,17 @@ function attributeTest({ name: written, action, value, ignoreCase, namespace }: 
 
 /** Compiles a selector of tags, attributes, descendants and children. Any other is for css-select. */
 export function compileSimple(tokens: Selector[]): Compound | undefined {
-  let compound: Compound = { name: undefined, tests: [], left: undefined, isChild: false };
+  let compound: Compound = { name: undefined, attribute: undefined, tests: [], left: undefined, isChild: false };
   for (const token of tokens) {
     if ((token.type === 'descendant' || token.type === 'child') && token !== tokens[0]) {
-      compound = { name: undefined, tests: [], left: compound, isChild: token.type === 'child' };
+      compound = { name: undefined, attribute: undefined, tests: [], left: compound, isChild: token.type === 'child' };
     } else if (token.type === 'tag' && token.namespace === null && compound.name === undefined) {
       compound.name = token.name.toLowerCase();
     } else if (token.type === 'attribute') {
       const test = attributeTest(token);
       if (!test) return undefined;
       compound.tests.push(test);
+      compound.attribute ??= token.name.toLowerCase();
     } else if (token.type !== 'universal' || token.namespace !== null) return undefined;
   }
   return compound;
@@ -92,12 +94,13 @@ export function selectSimple(outline: Outline, selectors: Compound[], scope: num
   const found: number[] = [];
   const end = outline.end(scope);
   for (const compound of selectors) {
-    const any = compound.name === undefined;
-    const wanted = compound.name === undefined ? 0 : outline.tagNamed(compound.name);
-    if (wanted < 0) continue;
+    const { name, attribute } = compound;
+    const tag = name === undefined ? 0 : outline.tagNamed(name);
+    if (tag < 0) continue;
     for (let node = withScope ? scope : scope + 1; node < end; node++) {
-      const tag = outline.tag(node);
-      if (any ? tag < 0 : (tag & ~FOREIGN) !== wanted) continue;
+      if (name !== undefined) node = outline.next(tag, node, end);
+      else if (attribute !== undefined) node = outline.nextWith(attribute, node, end);
+      if (node === end || outline.tag(node) < 0) continue;
       if (passes(outline, node, compound) && matchLeft(outline, node, compound, scope) === MATCH) found.push(node);
     }
   }

@@ -39,10 +39,12 @@ export class Outline {
     readonly bytes: Buffer,
     readonly source: string,
   ) {
-    const nodes = NODE * (16 + (bytes.length >> 4));
-    const both = new Int32Array(nodes + ATTRIBUTE * (16 + (bytes.length >> 5)));
-    this.nodes = both.subarray(0, nodes);
-    this.attributes = both.subarray(nodes);
+    const nodes = NODE * (16 + Math.floor(bytes.length / 20));
+    const attributes = ATTRIBUTE * (16 + Math.floor(bytes.length / 40));
+    // Every slot is written before it is read, so the memory need not be cleared.
+    const { buffer } = Buffer.allocUnsafeSlow(4 * (nodes + attributes));
+    this.nodes = new Int32Array(buffer, 0, nodes);
+    this.attributes = new Int32Array(buffer, 4 * nodes, attributes);
   }
 
   /** Adds a node without children. `from` and `to` bound an element's attributes, or another node's bytes. */
@@ -115,6 +117,22 @@ export class Outline {
 
   to(node: number): number {
     return this.nodes[node * NODE + 4] as number;
+  }
+
+  /** The first element with the tag, in any namespace, from `from` on. `to` if none comes before it. */
+  next(tag: number, from: number, to: number): number {
+    const nodes = this.nodes;
+    const mask = ~FOREIGN;
+    let node = from;
+    while (node < to && ((nodes[node * NODE] as number) & mask) !== tag) node++;
+    return node;
+  }
+
+  /** The first element with the attribute, from `from` on. `to` if none comes before it. */
+  nextWith(attribute: string, from: number, to: number): number {
+    let node = from;
+    while (node < to && (this.tag(node) < 0 || this.findAttribute(node, attribute) < 0)) node++;
+    return node;
   }
 
   name(element: number): string {
