@@ -163,6 +163,12 @@ test.each([
   expect(() => page(SHOP).xpath(expression)).toThrow(message);
 });
 
+test('parse5 keeps the first 1,000 attributes of a tag', () => {
+  const names = Array.from({ length: 1001 }, (_, index) => `a${index}`);
+  const link = page(`<a ${names.join(' ')}>`, { htmlParser: 'browser' }).css('a');
+  expect([link.attr('a999'), link.attr('a1000')]).toEqual(['', undefined]);
+});
+
 describe('XML', () => {
   const FEED = `<?xml version="1.0"?><feed xmlns="urn:a" xmlns:dc="urn:b" xmlns:m="urn:c"><entry xml:lang="en">
     <m:title>Other</m:title><title><![CDATA[A <b>]]> &amp; B</title><dc:creator>Ann</dc:creator><pubDate>May</pubDate>

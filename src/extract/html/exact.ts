@@ -6,6 +6,7 @@ import { MAX_DEPTH, MAX_FORMATTING } from './open-elements.js';
 
 /** parse5's number for the "in head" insertion mode. Those before it are lower. */
 const IN_HEAD = 3;
+const MAX_ATTRIBUTES = 1000;
 
 /** The library's own looks for the place from the front, which is quadratic for content moved out of a table. */
 function insertBefore(parent: ParentNode, node: ChildNode, reference: ChildNode): void {
@@ -56,6 +57,12 @@ export function parseExactly(text: string): Document {
       entries.splice(MAX_FORMATTING, 1);
     }
     if (entries.length > 2 * MAX_DEPTH) entries.length = 2 * MAX_DEPTH;
+  };
+  // parse5 compares each attribute with all before it.
+  const tokenizer = parser.tokenizer as unknown as { currentToken: Token.TagToken; _leaveAttrName(): void };
+  const addAttribute = tokenizer._leaveAttrName.bind(tokenizer);
+  tokenizer._leaveAttrName = () => {
+    if (tokenizer.currentToken.attrs.length < MAX_ATTRIBUTES) addAttribute();
   };
   parser.tokenizer.write(text, true);
   return parser.document;

@@ -1,4 +1,4 @@
-import type { AttributeSelector, Selector } from 'css-what';
+import type { AttributeSelector, PseudoSelector, Selector } from 'css-what';
 import type { Outline } from './outline.js';
 
 type Test = (outline: Outline, element: number) => boolean;
@@ -49,7 +49,29 @@ function attributeTest({ name: written, action, value, ignoreCase, namespace }: 
   };
 }
 
-/** Compiles a selector of tags, attributes, descendants and children. Any other is for css-select. */
+/** Whether an element is the `place`th among its parent's elements, or among those with its name. */
+function isAt(outline: Outline, element: number, place: number, ofType: boolean): boolean {
+  let before = 0;
+  for (let node = outline.parent(element) + 1; node < element && before < place; node = outline.end(node)) {
+    if (outline.tag(node) >= 0 && (!ofType || outline.name(node) === outline.name(element))) before++;
+  }
+  return before === place - 1;
+}
+
+function pseudoTest({ name, data }: PseudoSelector): Test | undefined {
+  if (name === 'not' && Array.isArray(data)) {
+    const excluded = data.map(compileSimple);
+    if (!excluded.every((compound): compound is Compound => compound !== undefined && !compound.left)) return undefined;
+    return (outline, element) => !excluded.some((compound) => fits(outline, element, compound));
+  }
+  const isFirst = /^first-(?:child|of-type)$/.test(name) && data === null;
+  if (!isFirst && !(/^nth-(?:child|of-type)$/.test(name) && /^\d+$/.test(String(data)))) return undefined;
+  const place = isFirst ? 1 : Number(data);
+  const ofType = name.endsWith('type');
+  return (outline, element) => isAt(outline, element, place, ofType);
+}
+
+/** Compiles a selector of tags, attributes, fixed positions, descendants and children. Any other is for css-select. */
 export function compileSimple(tokens: Selector[]): Compound | undefined {
   let compound: Compound = { name: undefined, attribute: undefined, tests: [], left: undefined, isChild: false };
   for (const token of tokens) {
@@ -62,6 +84,10 @@ export function compileSimple(tokens: Selector[]): Compound | undefined {
       if (!test) return undefined;
       compound.tests.push(test);
       compound.attribute ??= token.name.toLowerCase();
+    } else if (token.type === 'pseudo') {
+      const test = pseudoTest(token);
+      if (!test) return undefined;
+      compound.tests.push(test);
     } else if (token.type !== 'universal' || token.namespace !== null) return undefined;
   }
   return compound;
@@ -70,6 +96,10 @@ export function compileSimple(tokens: Selector[]): Compound | undefined {
 function passes(outline: Outline, element: number, { tests }: Compound): boolean {
   for (const test of tests) if (!test(outline, element)) return false;
   return true;
+}
+
+function fits(outline: Outline, element: number, compound: Compound): boolean {
+  return (compound.name === undefined || outline.name(element) === compound.name) && passes(outline, element, compound);
 }
 
 const MATCH = 0;
@@ -82,8 +112,7 @@ function matchLeft(outline: Outline, element: number, compound: Compound, scope:
   const left = compound.left;
   if (!left) return MATCH;
   for (let outer = outline.parent(element); outer >= scope && outer > 0; outer = outline.parent(outer)) {
-    const fits = (left.name === undefined || outline.name(outer) === left.name) && passes(outline, outer, left);
-    const result = fits ? matchLeft(outline, outer, left, scope) : MISS;
+    const result = fits(outline, outer, left) ? matchLeft(outline, outer, left, scope) : MISS;
     if (result !== MISS || compound.isChild) return result;
   }
   return HOPELESS;

@@ -92,6 +92,9 @@ test('both parsers select the same from tag soup', { timeout: 60_000 }, () => {
     'p::text',
     'div ::text',
     '::attr(class)',
+    ':nth-child(2) > :first-child',
+    'p:nth-of-type(2), b:first-of-type',
+    ':not(p, .x)',
   ];
   const read = (response) => [
     response.links(),
