@@ -85,7 +85,7 @@ export class Activity {
   }
 
   /** Notes that the main frame asks for a document. */
-  setOut(requestId: string | undefined): void {
+  setOut(requestId: string): void {
     if (this.navigationsLeft-- <= 0)
       throw new FetchError('render', `The page navigated more than ${MOST_NAVIGATIONS} times by itself.`);
     this.moves++;

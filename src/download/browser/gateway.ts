@@ -14,6 +14,7 @@ const HOP_BY_HOP = /^(connection|keep-alive|proxy-connection|proxy-authorization
 const SENDABLE = /^[\w!#$%&'*+.^`|~-]+:[\t\x20-\x7e\x80-\xff]*$/;
 const MARK = 'x-spinneret-gateway';
 const TLS_HANDSHAKE = 0x16;
+const IDLE_TIMEOUT = 10_000;
 const PARSING = { maxHeaderSize: 256 * 1024 };
 
 function endToEnd(raw: string[]): string[] {
@@ -172,7 +173,7 @@ export class Gateway {
   private agentFor(route: Route): Agent {
     let agent = this.agents.get(route.key);
     if (!agent) {
-      agent = Object.assign(new Agent({ keepAlive: true }), {
+      agent = Object.assign(new Agent({ keepAlive: true, timeout: IDLE_TIMEOUT }), {
         createConnection: (_: unknown, done: (error: unknown, socket?: Socket) => void) =>
           void this.dial(route).then((socket) => done(null, socket), done),
       });

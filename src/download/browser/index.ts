@@ -1,18 +1,19 @@
-import { sleep, systemClock } from '../../core/clock.js';
+import { systemClock } from '../../core/clock.js';
 import { FetchError, messageOf, OperationalError } from '../../core/errors.js';
 import type { Fetched } from '../../core/response.js';
 import { printable, truncate } from '../../core/text.js';
 import type { Transport, TransportContext, WireRequest } from '../../core/transport.js';
 import { formatDuration } from '../../core/units.js';
 import { routeOf } from '../http/route.js';
+import { HUNG_AFTER, inTime } from './patience.js';
 import { render } from './render.js';
 import { Tabs } from './tabs.js';
 import { type BrowserOptions, Visit } from './visit.js';
 
 export type { BrowserOptions };
 
-/** How long a tab may take to give up its cookies or its document. After that it is closed. */
-const TIDY_TIMEOUT = 3000;
+/** A document that takes longer to unload is closed with its tab. */
+const UNLOAD_TIMEOUT = 3000;
 
 /** The browser, or the page's process, died under a request. */
 class Crash extends FetchError {
@@ -23,13 +24,6 @@ class Crash extends FetchError {
 
 const firstLine = (error: unknown): string => truncate(printable(messageOf(error).split('\n')[0] ?? ''), 300);
 
-/** Whether `work` ended in time. */
-async function inTime(visit: Visit, work: Promise<unknown>): Promise<boolean> {
-  const done = new AbortController();
-  const late = sleep(visit.options.clock, TIDY_TIMEOUT, done.signal).then(() => false);
-  return Promise.race([work.then(() => true), late]).finally(() => done.abort());
-}
-
 /** Ends the document, with its scripts and connections. Only then may the tab serve another request. */
 async function unload(visit: Visit): Promise<boolean> {
   const { page, cdp } = visit.tab;
@@ -37,7 +31,7 @@ async function unload(visit: Visit): Promise<boolean> {
     await page.goto('about:blank');
     await cdp.send('Page.resetNavigationHistory');
   };
-  return !visit.handedOut && inTime(visit, emptied()).catch(() => false);
+  return !visit.handedOut && inTime(visit.options.clock, UNLOAD_TIMEOUT, emptied()).catch(() => false);
 }
 
 /** Gives the visit its outcome, by rendering or by whatever cuts that short. */
@@ -67,16 +61,14 @@ function begin(visit: Visit): void {
   if (context.signal.aborted) aborted();
 
   render(visit).then(visit.finish, async (cause) => {
+    if (visit.signal.aborted) return;
     // A death fails whatever was waiting before it is reported itself. This round trip tells the two apart.
-    if (
-      !visit.signal.aborted &&
-      !(await inTime(visit, tab.cdp.send('Network.getAllCookies')).then(
-        () => true,
-        () => false,
-      ))
-    )
-      return onClose();
-    if (cause instanceof FetchError) return visit.fail(cause);
+    const isDead = await tab.cdp.send('Network.getAllCookies').then(
+      () => false,
+      () => true,
+    );
+    if (isDead) return onClose();
+    if (cause instanceof FetchError || cause instanceof OperationalError) return visit.fail(cause);
     visit.fail(new FetchError('render', `Rendering failed ${visit.doing}: ${firstLine(cause)}`, { cause }));
   });
 }
@@ -113,12 +105,13 @@ export function browserTransport(given: BrowserOptions): Transport {
       begin(visit);
       const fetched = await visit.outcome.catch(async (error) => {
         // A login may well have worked before the page failed.
-        await inTime(visit, visit.cookies.end()).catch(() => {});
+        await inTime(options.clock, HUNG_AFTER, visit.cookies.end()).catch(() => {});
         throw error;
       });
-      await visit.cookies.end().catch((error) => {
-        throw tab.page.isClosed() ? new Crash(true) : error;
+      const hasCookies = await inTime(options.clock, HUNG_AFTER, visit.cookies.end()).catch((error) => {
+        if (!tab.page.isClosed()) throw error;
       });
+      if (!hasCookies) throw new Crash(true);
       reusable = await unload(visit);
       return fetched;
     } finally {

@@ -2,6 +2,7 @@
 
 /** A page that has just loaded, or been acted on, gets this long for its timers to fire. */
 export const TIMER_GRACE = 1000;
+const DOWNLOAD_START = 10_000;
 const SHORT_TIMER = 500;
 /** A timer set by a timer this many times over is a clock or an animation. */
 const LONGEST_CHAIN = 3;
@@ -23,6 +24,11 @@ export const WATCH_TIMERS = `(() => {
     return id;
   };
   window.clearTimeout = function clearTimeout(id) { pending.delete(id); clear(id); };
+  // DevTools hears of a download link only once its request is made. The visit then ends with the file.
+  let download;
+  window.navigation?.addEventListener('navigate', ({ downloadRequest, destination }) => {
+    if (downloadRequest !== null && destination.url.startsWith('http')) download = pause(${DOWNLOAD_START});
+  });
   const pause = (ms) => new Promise((done) => set(done, ms));
   const painted = () => new Promise((done) => { frame(() => set(done)); set(done, 250); });
   Object.defineProperty(window, Symbol.for('spinneret.idle'), {
@@ -32,6 +38,7 @@ export const WATCH_TIMERS = `(() => {
         while (pending.size && performance.now() < end) await pause(10);
         await painted();
       } while (pending.size && performance.now() < end);
+      await download;
     },
   });
 })()`;

@@ -8,6 +8,7 @@ import { Dialer } from '../http/dialer.js';
 import { throwawayCertificate } from './certificate.js';
 import { Gateway } from './gateway.js';
 import { guard } from './guard.js';
+import { HUNG_AFTER, inTime } from './patience.js';
 import { Browsers } from './pool.js';
 import { WATCH_TIMERS } from './scripts.js';
 
@@ -118,7 +119,8 @@ export class Tabs {
   private async shut(tab: Tab): Promise<void> {
     this.open.delete(tab);
     tab.gateway.close();
-    if (!this.closed) await tab.page.close();
+    if (this.closed) return;
+    if (!(await inTime(this.options.clock, HUNG_AFTER, tab.page.close()))) this.browsers?.retire(tab.page);
   }
 
   private create(request: WireRequest): Promise<Tab> {

@@ -9,6 +9,7 @@ import type { Visit } from './visit.js';
 /** The parts of DevTools' `Fetch.requestPaused` that matter here. */
 interface Paused {
   requestId: string;
+  /** Missing for the request of a download link, of which no `Network` event tells. */
   networkId?: string;
   frameId: string;
   resourceType: string;
@@ -98,7 +99,7 @@ export class Traffic {
     const first = !this.latest;
     const latest = { id: paused.networkId, url, first, sentAt: visit.options.clock.now() };
     this.latest = latest;
-    this.activity.setOut(paused.networkId);
+    this.activity.setOut(paused.networkId ?? paused.requestId);
     if (first) {
       const { method, body } = visit.request;
       visit.sent = true;
@@ -118,19 +119,22 @@ export class Traffic {
     const { visit, latest } = this;
     const { url, method } = paused.request;
     const status = paused.responseStatusCode;
+    const isDownload = paused.networkId === undefined;
+    if (status === undefined && isDownload) throw visit.tab.gateway.explain(url, paused.responseErrorReason ?? '');
     // A fault's name comes with `Network.loadingFailed`.
     if (status === undefined || !latest || latest.id !== paused.networkId) return this.proceed(paused);
     const headers = responseHeaders(paused.responseHeaders ?? []);
     if (visit.tab.gateway.isOwn(headers)) throw visit.tab.gateway.explain(url, 'net::ERR_FAILED');
     const latency = visit.options.clock.now() - latest.sentAt;
     const head = { url: latest.first ? visit.request.url : url, status, headers, latency };
-    const isEmpty =
-      status === 204 || status === 205 || status === 304 || (REDIRECTS.has(status) && 'location' in headers);
-    if (isEmpty && !latest.first) return this.proceed(paused);
+    const isRedirect = REDIRECTS.has(status) && 'location' in headers;
+    const isEmpty = isRedirect || status === 204 || status === 205 || status === 304;
+    if (!latest.first && (isDownload ? isRedirect : isEmpty)) return this.proceed(paused);
     if (isEmpty || method === 'HEAD') return this.answer(paused, { ...head, body: Buffer.alloc(0) });
 
     const type = headers['content-type'];
-    const mayBePage = (!type || HTML_TYPE.test(type)) && !/^\s*attachment/i.test(headers['content-disposition'] ?? '');
+    const mayBePage =
+      !isDownload && (!type || HTML_TYPE.test(type)) && !/^\s*attachment/i.test(headers['content-disposition'] ?? '');
     const show = (): unknown => this.arriving.set(paused.networkId, { ...head, size: 0 });
     if (mayBePage && type && status < 300) {
       show();

@@ -87,7 +87,7 @@ describe('the final DOM', () => {
   test('ends with the request', async () => {
     at('/stream', () => {});
     const page = at('/streaming', `<script>new EventSource('/stream')</script>`);
-    await fetch(page, { render: { steps: [] } }, {});
+    await fetch(page);
     await eventually(() => expect(hits('/stream').map((hit) => hit.open)).toEqual([false]));
   });
 });
@@ -117,10 +117,20 @@ describe('what is no page', () => {
     expect((await fetch(page)).text).toContain('<body>42');
   });
 
-  test('a click on a download gives its bytes', async () => {
+  test.each(['', 'download'])('a click on a <a %s> file gives its bytes', async (attribute) => {
     at('/report', html(gzipSync(bytes), 200, { 'content-type': 'application/pdf', 'content-encoding': 'gzip' }));
-    const fetched = await fetch(at('/offer', '<a href=/report>get</a>'), { render: { steps: [{ click: 'a' }] } });
+    const fetched = await fetch(at('/offer', `<a href=/report ${attribute}>get</a>`), {
+      render: { steps: [{ click: 'a' }] },
+    });
     expect(fetched).toMatchObject({ url: url('/report'), body: bytes });
+  });
+
+  test('a download link to a slow page gives its bytes', async () => {
+    at('/saved', (request, response) => setTimeout(html('<p>saved'), 300, request, response));
+    const fetched = await fetch(at('/save', '<a href=/saved download>get</a>'), {
+      render: { steps: [{ click: 'a' }] },
+    });
+    expect(fetched.text).toBe('<p>saved');
   });
 
   test('a click that gets a 204 stays on its page', async () => {
@@ -381,6 +391,7 @@ describe('where a page may go', () => {
     ['a script', `<script>location = '/private'</script>`, []],
     ['a meta refresh', '<meta http-equiv=refresh content="0;url=/private">', []],
     ['a click', '<a href=/private>on</a>', [{ click: 'a' }]],
+    ['a download link', '<a href=/private download>on</a>', [{ click: 'a' }]],
     ['a redirect hop', `<script>location = '/hop'</script>`, []],
   ])('%s to a refused URL is never sent', async (_, page, steps) => {
     const error = await fetch(at('/lure', page), { render: { steps } }, { vet }).catch((thrown) => thrown);
