@@ -4,6 +4,7 @@ import type { Field } from './form-controls.js';
 import { encodings, percentEncoding } from './libraries.js';
 
 const URLENCODED = 'application/x-www-form-urlencoded';
+const BOUNDARY = '----SpinneretFormBoundary';
 const URLENCODED_SET = ' !"#$%&\'()+,/:;<=>?@[\\]^`{|}~';
 
 /** The name of the encoding that a form is sent in: the first known one of `accept-charset`, or the page's. */
@@ -49,7 +50,8 @@ export function encodeBody(
 ): { type: string; body?: RequestOptions['body']; form?: [name: string, value: string][] } {
   if (enctype === 'multipart/form-data') {
     // Not random: the same submission must have the same dedupe key, and find its snapshot in a replay.
-    const boundary = `----FormBoundary${sha256(JSON.stringify(fields)).slice(0, 24)}`;
+    const text = JSON.stringify(fields);
+    const boundary = BOUNDARY + (text.includes(BOUNDARY) ? sha256(text).slice(0, 24) : '');
     return { type: `${enctype}; boundary=${boundary}`, body: encodeText(multipart(fields, boundary), charset) };
   }
   if (enctype === 'text/plain') {

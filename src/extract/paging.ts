@@ -2,7 +2,7 @@ import { valueAt } from '../core/column.js';
 import { OperationalError, UsageError } from '../core/errors.js';
 import { didYouMean } from '../core/nearest.js';
 import type { ByNumber, Paged, Paging } from '../core/page.js';
-import { draft, type RequestDraft } from '../core/request.js';
+import { draft, type Request, type RequestDraft } from '../core/request.js';
 import type { Response } from '../core/response.js';
 import { printable, truncate } from '../core/text.js';
 import { canonicalUrl } from '../core/url.js';
@@ -29,6 +29,7 @@ const KEPT = [
   'encoding',
   'proxy',
   'dedupeKey',
+  'secrets',
 ] as const;
 const HEADERS_FOR_ANY_ORIGIN = /^(?:accept|accept-language|content-type|user-agent)$/;
 
@@ -105,16 +106,29 @@ function linkedUrl({ headers, url }: Response): string | undefined {
   })?.target;
 }
 
+const isTrusted = (here: URL, next: URL): boolean =>
+  next.host === here.host && (next.protocol === here.protocol || next.protocol === 'https:');
+
+/** Stored placeholders are filled in again, so a page must not be able to ask for a secret that it was never sent. */
+function checkSecrets(before: Request, after: Carrier): void {
+  if (!before.secrets) return;
+  const shown = ({ url, headers, json, form, body }: Carrier): string =>
+    JSON.stringify([url, headers, json, form, body]);
+  const known = isTrusted(new URL(before.url), new URL(after.url)) ? shown(before) : '';
+  const asked = shown(after);
+  const leaked = before.secrets.find((name) => asked.includes(`_${name}_`) && !known.includes(`_${name}_`));
+  if (leaked) throw fault(`the next page would give the secret ${leaked} to a server that was not sent it.`);
+}
+
 function movedTo(response: Response, target: string | number | undefined): Partial<Carrier> | undefined {
   if (target === undefined) return undefined;
   const here = new URL(response.request.url);
   const next = typeof target === 'string' && URL.canParse(target, here.href) ? new URL(target, here) : undefined;
   if (!next || !/^https?:$/.test(next.protocol)) throw fault("the next page's address is no http(s) URL.");
   if (canonicalUrl(next.href) === canonicalUrl(here.href)) throw fault('the page names itself as the next one.');
-  const isTrusted = next.host === here.host && (next.protocol === here.protocol || next.protocol === 'https:');
   // As on a redirect, credentials stay with their origin, and any header may be one.
   const headers = Object.entries(response.request.headers).filter(
-    ([name]) => isTrusted || HEADERS_FOR_ANY_ORIGIN.test(name),
+    ([name]) => isTrusted(here, next) || HEADERS_FOR_ANY_ORIGIN.test(name),
   );
   return { url: next.href, headers: Object.fromEntries(headers) };
 }
@@ -143,6 +157,7 @@ export function followNext(response: Response, how: Paging, callback?: unknown, 
   const changes = changesFor(response, how);
   if (!changes) return [];
   const sent = { ...response.request, ...changes };
+  checkSecrets(response.request, sent);
   const given = draft(sent.url, callback, options);
   const kept: Record<string, unknown> = Object.fromEntries(KEPT.map((name) => [name, sent[name]]));
   kept.body = sent.bodyIsBase64 ? Buffer.from(sent.body ?? '', 'base64') : sent.body;

@@ -103,6 +103,13 @@ describe('the request', () => {
     expect((await new Response(body, { headers }).formData()).get('a"')).toBe('é');
   });
 
+  test('a value that holds the boundary forges no part', async () => {
+    const html = '<form method=post enctype=multipart/form-data><input name=a>';
+    const a = `\r\n${submit(html).body}`;
+    const { body, headers } = submit(html, { form: { a } });
+    expect([...(await new Response(body, { headers }).formData())]).toEqual([['a', a]]);
+  });
+
   test('text/plain is lines in the encoding', () => {
     const { body } = submit('<form method=post enctype=TEXT/plain accept-charset=latin1><input name=a value="é %41">');
     expect(body).toEqual(Buffer.from('a=é %41\r\n', 'latin1'));

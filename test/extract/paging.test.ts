@@ -113,6 +113,18 @@ test('credentials do not follow a URL to another origin', () => {
   expect([sent('https://other.test/'), sent('http://shop.test/2')]).toEqual([{ accept: 'z' }, { accept: 'z' }]);
 });
 
+test('secrets go on to the next page, but a page cannot send them elsewhere or ask for others', () => {
+  const request = {
+    url: `${API}?k=__secret_KEY__`,
+    proxy: 'http://u:__secret_VIA__@proxy.test',
+    secrets: ['KEY', 'VIA'],
+  };
+  const follow = (next) => followNext(answer({ next }, request), { url: 'next' });
+  expect(follow('/2?k=__secret_KEY__')[0].secrets).toEqual(['KEY', 'VIA']);
+  expect(() => follow('https://other.test/?k=__secret_KEY__')).toThrow('the secret KEY');
+  expect(() => follow('/2?k=__secret_V\tIA__')).toThrow('the secret VIA');
+});
+
 describe('the Link header', () => {
   test.each([
     ['</api/0>; rel="prev", </api/2?ids=1,2;x>; rel="next"', '/2?ids=1,2;x'],
