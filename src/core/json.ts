@@ -61,3 +61,22 @@ export function canonicalJson(value: unknown): string {
     ) ?? 'null'
   );
 }
+
+/** JSON for anything at all, to show a person: what JSON cannot hold is described instead. */
+export function looseJson(value: unknown): string {
+  const open = new Set<unknown>();
+  const loosen = (inner: unknown): unknown => {
+    if (typeof inner === 'bigint' || (typeof inner === 'number' && !Number.isFinite(inner))) return String(inner);
+    if (typeof inner === 'function' || typeof inner === 'symbol') return `[${typeof inner}]`;
+    if (typeof inner !== 'object' || inner === null || inner instanceof Date) return inner;
+    if (!Array.isArray(inner) && !isPlainObject(inner)) return `[${inner.constructor?.name ?? 'object'}]`;
+    if (open.has(inner) || open.size >= MAX_NESTING) return '[nested too deep]';
+    open.add(inner);
+    const copy = Array.isArray(inner)
+      ? inner.map(loosen)
+      : Object.fromEntries(Object.entries(inner).map(([key, field]) => [key, loosen(field)]));
+    open.delete(inner);
+    return copy;
+  };
+  return JSON.stringify(loosen(value)) ?? 'null';
+}

@@ -2,6 +2,7 @@ import type { Json, JsonSafe } from './json.js';
 import type { Failure } from './outcome.js';
 import type { RenderOptions } from './render.js';
 import type { Response } from './response.js';
+import type { Jar } from './transport.js';
 
 /** Form fields. A list repeats the name, and `undefined` leaves it out. */
 export type FormValues = Record<string, string | number | boolean | undefined | readonly (string | number)[]>;
@@ -19,7 +20,7 @@ export interface RequestOptions<Data = undefined> {
   /** Sent as a JSON body. The method defaults to POST. */
   json?: unknown;
   /** Sent as a URL-encoded body. The method defaults to POST. */
-  form?: FormValues;
+  form?: FormValues | readonly (readonly [name: string, value: string])[];
   /** Higher goes first among a host's requests. The default is 0. */
   priority?: number;
   /** Load the page in Chromium. */
@@ -30,7 +31,7 @@ export interface RequestOptions<Data = undefined> {
   idempotent?: boolean;
   /** Overrides the encoding that the response declares. */
   encoding?: string;
-  /** The name of a cookie jar of its own. Requests made from its response stay in it. */
+  /** The name of a cookie jar of its own. Requests made from its response stay in it, unless they give `''`. */
   session?: string;
   /** A proxy's URL, or `false` to go direct. Write a password in it with `secret()`. */
   proxy?: string | false;
@@ -56,6 +57,8 @@ export const REQUEST: unique symbol = Symbol.for('spinneret.request');
 export interface SitemapFilter {
   allow?: [source: string, flags: string][];
   deny?: [source: string, flags: string][];
+  /** Options for the pages that do not apply to the sitemap itself. */
+  pages?: Pick<RequestOptions, 'render' | 'allowStatus'>;
 }
 
 /** A request as a spider makes it. It is checked, and becomes a `Request`, when it is yielded. */
@@ -68,6 +71,9 @@ export interface RequestDraft extends RequestOptions<never> {
   skipped?: 'missing' | 'invalid' | 'not-http';
   sitemap?: SitemapFilter;
   applyRules?: boolean;
+  canonical?: boolean;
+  /** The secrets whose stored placeholders it holds, when it is made from a checked request. */
+  secrets?: string[];
 }
 
 /** A checked request: plain data, as the frontier stores it. */
@@ -99,7 +105,15 @@ export interface Request {
   lastmod?: string;
   /** The URLs that redirected here, in order. */
   redirects?: string[];
-  /** The site on which this request's start URL landed. */
+  /** The first request of a chain of redirects, where a hop changed more than its URL. */
+  first?: Request;
+  /** How often the login had lapsed when this request was answered. */
+  lapses?: number;
+  /** The page that yielded this request. */
+  referrer?: string;
+  /** The `user:password` of its URL, or of the page of the same origin that yielded it. */
+  auth?: string;
+  /** With `scope: 'seed'`, the site on which this request's start URL landed. */
   site?: string;
   /** The snapshots of the pages that passed `data` on the way here. */
   lineage?: string[];
@@ -109,6 +123,8 @@ export interface Request {
   sitemap?: SitemapFilter;
   /** Set when the spider's link rules apply to the response. */
   applyRules?: boolean;
+  /** Set when a link rule honours `rel=canonical`. */
+  canonical?: boolean;
 }
 
 /** The untyped form of `request()`, for the functions that build on it. */
@@ -131,6 +147,12 @@ export function request(url: string | URL, callback?: unknown, options?: object)
 
 export function isDraft(value: unknown): value is RequestDraft {
   return typeof value === 'object' && value !== null && REQUEST in value;
+}
+
+/** Fields that a middleware may add to a request on its way out. They are never stored. */
+export interface Outgoing extends Request {
+  jar?: Jar;
+  saveTo?: string;
 }
 
 const IDEMPOTENT_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE']);

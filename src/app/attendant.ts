@@ -1,0 +1,10 @@
+import type { Progress } from '../core/progress.js';
+import type { Report } from '../health/report.js';
+
+/** Something that runs beside a crawl, such as its heartbeat or its exporters. */
+export interface Attendant {
+  /** Called a few times a second. */
+  progress?(progress: Progress): void;
+  /** Called once, after the run is judged. There is no report if that failed. It never throws. */
+  finish(report: Report | undefined): Promise<void>;
+}

@@ -1,0 +1,55 @@
+import type { Subscription } from '../../storage/commit/items.js';
+import { markGone } from '../../storage/gone.js';
+import type { Store } from '../../storage/store.js';
+import { LostOwnership, messageOf, UsageError } from '../core/errors.js';
+import type { RunRecord, RunStatus } from '../core/records.js';
+import type { Ending } from '../engine/engine.js';
+import { check } from '../health/checks.js';
+import { type Report, reportOf } from '../health/report.js';
+import { queueAlerts } from './alerts.js';
+import type { Plan } from './plan.js';
+
+const STATUS: Record<Ending['how'], RunStatus> = {
+  drained: 'finished',
+  stopped: 'finished',
+  paused: 'paused',
+  interrupted: 'interrupted',
+  stalled: 'stalled',
+  failed: 'stalled',
+};
+
+/** Judges a run whose work has ended, marks what is gone, and stores its status and its report. Once for a run, not for a shard. */
+export async function conclude(
+  plan: Plan,
+  store: Store,
+  runId: number,
+  ending: Ending,
+  subscriptions: readonly Subscription[] = [],
+): Promise<Report> {
+  const now = plan.clock.now();
+  const status = STATUS[ending.how];
+  const reason = ending.how === 'failed' ? plan.secrets.redact(messageOf(ending.error)) : ending.reason;
+  const run: RunRecord = { ...((await store.runs.get(runId)) as RunRecord), status, reason };
+  const findings = check(run, plan.spider, ending.stuck);
+  const healthy = findings.every(({ severity }) => severity === 'warning');
+  // A list page that was lost, or a callback that threw, may hide items that are still there.
+  const complete = ending.how === 'drained' && !run.counts.dead && !run.counts['callbacks.threw'];
+  const report = reportOf({ ...run, healthy, complete }, findings, now);
+  if (ending.error instanceof UsageError) report.exitCode = 2;
+  if (ending.error instanceof LostOwnership) return report;
+  try {
+    await store.db.transaction(async (tx) => {
+      if (healthy && complete && run.kind === 'crawl') {
+        const gone = await markGone(tx, run, subscriptions, now);
+        for (const [type, count] of Object.entries(gone)) run.counts[`items.${type}.gone`] = count;
+        Object.assign(report, reportOf({ ...run, healthy, complete }, findings, now));
+      }
+      await store.runs.end(tx, runId, { status, reason, healthy, complete, report, now });
+      await queueAlerts(tx, plan, { ...run, healthy, complete }, report);
+    });
+  } catch (error) {
+    // On a full disk this fails too, and the first error is the one to tell. The run stays resumable.
+    if (ending.how !== 'failed') throw error;
+  }
+  return report;
+}

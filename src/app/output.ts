@@ -1,0 +1,92 @@
+import { resolve } from 'node:path';
+import { checkDestination, type ExportTarget, parseTarget, writeRows } from '../../storage/exports/index.js';
+import { typesOf } from '../../storage/item-types.js';
+import type { Store } from '../../storage/store.js';
+import type { Column } from '../core/column.js';
+import { PLAIN_TYPE, PROVENANCE_COLUMNS } from '../core/item.js';
+import { isPlainObject } from '../core/json.js';
+import type { ItemRecord } from '../core/records.js';
+import type { Workspace } from './workspace.js';
+
+/** Items in batches. It is called twice when the columns have to be found in the items themselves. */
+export type ItemSource = () => AsyncIterable<ItemRecord[]>;
+
+/** Checks `-o` targets before anything is fetched. */
+export function outputTargets(
+  { dir, settings, env }: Workspace,
+  outputs: readonly string[],
+  format?: string,
+): ExportTarget[] {
+  return outputs.map((output) => {
+    const target = parseTarget(output === '-' || output.startsWith('s3://') ? output : resolve(dir, output), format);
+    checkDestination(target, { s3: settings.s3, env });
+    return target;
+  });
+}
+
+const TYPE_OF: Record<string, Column['type']> = { string: 'text', number: 'number', boolean: 'boolean' };
+
+/** The contracts' columns, and then any that items have beside them: those of plain objects, or added by a pipeline. */
+async function columnsFor(declared: Column[], source: ItemSource): Promise<{ columns: Column[]; types: Set<string> }> {
+  const columns = new Map<string, Column>();
+  const add = (column: Column): void => {
+    const name = JSON.stringify(column.path);
+    const known = columns.get(name);
+    columns.set(name, known && known.type !== column.type ? { ...column, type: 'json' } : column);
+  };
+  declared.forEach(add);
+  const covered = new Set(declared.map(({ path }) => path[0]));
+  const empty = new Set<string>();
+  const types = new Set<string>();
+  for await (const items of source()) {
+    for (const { type, json } of items) {
+      types.add(type);
+      const fields: unknown = JSON.parse(json);
+      for (const [name, value] of Object.entries(isPlainObject(fields) ? fields : {})) {
+        if (covered.has(name) && type !== PLAIN_TYPE) continue;
+        if (value === null) empty.add(name);
+        else add({ path: [name], type: TYPE_OF[typeof value] ?? 'json' });
+      }
+    }
+  }
+  for (const name of empty)
+    if (!covered.has(name) && !columns.has(JSON.stringify([name]))) add({ path: [name], type: 'text' });
+  return { columns: [...columns.values()], types };
+}
+
+/** An item as a flat row. Its type is named only where a spider has several. */
+export function rowOf(
+  { json, type, url, fetchedAt, snapshotId }: ItemRecord,
+  withType = false,
+): Record<string, unknown> {
+  const row = JSON.parse(json);
+  if (withType) row._type = type;
+  row._sourceUrl = url;
+  row._fetchedAt = new Date(fetchedAt).toISOString();
+  row._snapshotId = snapshotId ?? null;
+  return row;
+}
+
+/** Writes a spider's items to a file, stdout or S3. Resolves to their number. */
+export async function writeItems(
+  workspace: Workspace,
+  store: Store,
+  spider: string,
+  target: ExportTarget,
+  source: ItemSource,
+): Promise<number> {
+  const stored = await typesOf(store.db, { tenant: workspace.tenant, spider });
+  const declared = stored.flatMap((type) => type.columns);
+  const tabular = target.format === 'csv' || target.format === 'parquet';
+  const found = tabular ? await columnsFor(declared, source) : undefined;
+  const withType = Math.max(stored.length, found?.types.size ?? 0) > 1;
+  const columns = [
+    ...(found?.columns ?? declared),
+    ...(withType ? [{ path: ['_type'], type: 'text' as const }] : []),
+    ...PROVENANCE_COLUMNS,
+  ];
+  async function* rows(): AsyncGenerator<Record<string, unknown>[]> {
+    for await (const items of source()) yield items.map((item) => rowOf(item, withType));
+  }
+  return writeRows(target, columns, rows(), { s3: workspace.settings.s3, env: workspace.env });
+}

@@ -1,0 +1,115 @@
+import { join } from 'node:path';
+import { storedPauses } from '../../storage/budget.js';
+import { openJournal } from '../../storage/journal.js';
+import type { SqlShard } from '../../storage/shard.js';
+import type { Store } from '../../storage/store.js';
+import { localAllowance } from '../core/budget.js';
+import { LostOwnership, messageOf, OperationalError, UsageError } from '../core/errors.js';
+import { type Emit, emitterOf } from '../core/events.js';
+import type { Progress } from '../core/progress.js';
+import { shortHash } from '../core/request-key.js';
+import { type Ending, Engine } from '../engine/engine.js';
+import type { EngineParts } from '../engine/runtime.js';
+import { makeResponse } from '../extract/response.js';
+import { failureLogger } from './failure-log.js';
+import type { Plan } from './plan.js';
+import { networkTransport } from './transport.js';
+
+const BEAT = 30_000;
+const WATCH = 250;
+
+export interface WorkOptions {
+  /** Stops the work so that it can be resumed. Pages in flight get a few seconds to finish. */
+  signal?: AbortSignal;
+  /** The same, with no wait. */
+  abort?: AbortSignal;
+  /** Called a few times a second. */
+  onProgress?(progress: Progress): void;
+}
+
+/** What a replay or a fleet gives the engine in place of the usual. `workOn` closes the transport and the budget. */
+export type Substitutes = Partial<Pick<EngineParts, 'transport' | 'budget' | 'allowance' | 'shardBy' | 'journal'>>;
+
+export function emitterFor({ listeners, log }: Plan): Emit {
+  return emitterOf([failureLogger(log), ...listeners], (name, error) =>
+    log.warn(`A listener for "${name}" threw: ${messageOf(error)}`),
+  );
+}
+
+/** Calls `action` now and then, until `signal` aborts. A wait for it never keeps the process alive. */
+function every(ms: number, signal: AbortSignal, action: () => void): void {
+  const timer = setInterval(action, ms).unref();
+  signal.addEventListener('abort', () => clearInterval(timer));
+}
+
+function whenAborted(signal: AbortSignal | undefined, until: AbortSignal, action: () => void): void {
+  if (signal?.aborted) action();
+  else signal?.addEventListener('abort', action, { signal: until });
+}
+
+/** Runs the engine on a shard that this process has claimed. It neither judges the run nor releases the shard. */
+export async function workOn(
+  plan: Plan,
+  store: Store,
+  shard: SqlShard,
+  options: WorkOptions = {},
+  substitutes: Substitutes = {},
+): Promise<Ending> {
+  const { spider, settings, clock, log } = plan;
+  const over = new AbortController();
+  const closing: (() => unknown)[] = [];
+  try {
+    await shard.open(spider.items);
+    const journalOf = (epoch: number): string =>
+      join(
+        plan.dataDir,
+        'journals',
+        `${shortHash(store.db.label).slice(0, 8)}-${shard.run.id}-${shard.index}-${epoch}`,
+      );
+    const journal = substitutes.journal ?? openJournal(journalOf(shard.epoch), journalOf(shard.epoch - 1));
+    closing.push(() => journal.close());
+    const transport = substitutes.transport ?? networkTransport(plan, store);
+    closing.push(() => transport.close());
+    const budget = substitutes.budget ?? (await storedPauses(store.db, clock));
+    closing.push(() => budget.close());
+    const engine = new Engine({
+      ...plan,
+      allowance: localAllowance(settings.maxPages),
+      ...substitutes,
+      ...{ shard, journal, transport, budget, makeResponse, emit: emitterFor(plan) },
+      async *readSitemap(...args) {
+        yield* (await import('../extract/sitemap.js')).readSitemap(...args);
+      },
+    });
+
+    whenAborted(plan.stopped, over.signal, () => engine.stop(String(plan.stopped.reason)));
+    whenAborted(options.signal, over.signal, () => engine.interrupt());
+    whenAborted(options.abort, over.signal, () => engine.interrupt(0));
+    const { onProgress } = options;
+    if (onProgress) every(WATCH, over.signal, () => onProgress(engine.progress()));
+    every(BEAT, over.signal, () => {
+      shard.beat(engine.progress()).catch((error) => {
+        if (error instanceof LostOwnership) engine.fail(error);
+        else log.debug(`The heartbeat could not be stored: ${messageOf(error)}`);
+      });
+    });
+
+    try {
+      await spider.setup?.();
+    } catch (error) {
+      if (error instanceof UsageError) throw error;
+      throw new OperationalError(`setup() of the spider "${spider.name}" threw: ${messageOf(error)}`, { cause: error });
+    }
+    closing.push(() => spider.teardown?.());
+    return await engine.run();
+  } catch (error) {
+    return { how: 'failed', error, stuck: [] };
+  } finally {
+    over.abort();
+    for (const close of closing) {
+      await Promise.resolve()
+        .then(close)
+        .catch((error) => log.warn(`Could not clean up after the run: ${messageOf(error)}`));
+    }
+  }
+}

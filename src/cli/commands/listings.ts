@@ -1,0 +1,110 @@
+import { relative } from 'node:path';
+import type { Command } from 'commander';
+import { isAlive } from '../../app/owner.js';
+import { spiderFiles } from '../../app/project.js';
+import { withStore } from '../../app/workspace.js';
+import { looseJson } from '../../core/json.js';
+import { itemTotal, pendingOf } from '../../core/progress.js';
+import type { Reject } from '../../core/records.js';
+import { plural, printable, truncate } from '../../core/text.js';
+import { formatDuration } from '../../core/units.js';
+import { type CommonFlags, command, findRun, wholeNumber, workspaceFor } from '../common.js';
+import { formatArgs, formatTime, print, printJson, printTable } from '../print.js';
+
+async function listSpiders(flags: CommonFlags): Promise<void> {
+  const dir = process.cwd();
+  const spiders = [...spiderFiles(dir)].map(([name, file]) => ({ name, file: relative(dir, file) }));
+  if (flags.json) await printJson(spiders);
+  else if (spiders.length > 0) await print(spiders.map(({ name }) => name).join('\n'));
+  else process.stderr.write('There are no spiders in spiders/. Make one with "spinneret new NAME URL".\n');
+}
+
+async function listRuns(spider: string | undefined, flags: CommonFlags & { limit: number }): Promise<void> {
+  const workspace = await workspaceFor(flags);
+  const runs = await withStore(workspace, async (store) => {
+    const found = await store.runs.list({ tenant: workspace.tenant, spider, limit: flags.limit });
+    if (found.length === 0 && !flags.json)
+      process.stderr.write(`There are no runs${spider ? ` of "${spider}"` : ''} in ${store.db.label}.\n`);
+    return Promise.all(
+      found.map(async ({ counts, tenant: _, ...run }) => {
+        const shards = run.status === 'running' ? await store.runs.shards(run.id) : [];
+        const killed = run.shards === 1 && shards.some(({ owner, beatAt }) => owner && !isAlive(owner, beatAt));
+        const figures = { pages: counts.pages ?? 0, failed: counts.failed ?? 0, pending: pendingOf(counts) };
+        return {
+          ...run,
+          killed,
+          ...figures,
+          items: itemTotal(counts, 'valid'),
+          rejected: itemTotal(counts, 'rejected'),
+        };
+      }),
+    );
+  });
+  if (flags.json) return printJson(runs);
+  if (runs.length === 0) return;
+  await printTable([
+    [
+      'RUN',
+      'SPIDER',
+      'STARTED (UTC)',
+      'TOOK',
+      'STATUS',
+      'PAGES',
+      'ITEMS',
+      'REJECTED',
+      'FAILED',
+      'PENDING',
+      'ARGUMENTS',
+    ],
+    ...runs.map((run) => [
+      ...[
+        run.id,
+        run.spider,
+        formatTime(run.startedAt),
+        formatDuration((run.finishedAt ?? run.activeAt) - run.startedAt),
+      ],
+      `${run.killed ? 'killed' : run.status}${run.status === 'finished' && !run.healthy ? ', unhealthy' : ''}${run.kind === 'replay' ? ' (replay)' : ''}`,
+      ...[run.pages, run.items, run.rejected, run.failed, run.pending, formatArgs(run.args)],
+    ]),
+  ]);
+}
+
+function rejectText({ type, url, snapshotId, problems }: Reject): string {
+  const reasons = problems.map(({ field, reason, value }) => {
+    const shown = value === undefined ? '' : ` (${truncate(looseJson(value), 120)})`;
+    return `  ${field ? `${field}: ` : ''}${reason}${shown}`;
+  });
+  return [`${type} from ${url}`, ...reasons, ...(snapshotId ? [`  snapshot ${snapshotId}`] : [])]
+    .map(printable)
+    .join('\n');
+}
+
+async function listRejects(
+  spider: string | undefined,
+  flags: CommonFlags & { run?: number; limit: number },
+): Promise<void> {
+  const workspace = await workspaceFor(flags);
+  await withStore(workspace, async (store) => {
+    const run = await findRun(store, workspace, spider, flags.run);
+    const rejects: Reject[] = [];
+    for await (const batch of store.results.rejects(run.id)) {
+      if (rejects.push(...batch.slice(0, flags.limit - rejects.length)) >= flags.limit) break;
+    }
+    if (flags.json) await printJson(rejects);
+    else if (rejects.length > 0) await print(rejects.map(rejectText).join('\n\n'));
+    const total = itemTotal(run.counts, 'rejected');
+    const shown = total > rejects.length ? ` These are the first ${rejects.length}; --limit shows more.` : '';
+    process.stderr.write(`Run ${run.id} of ${run.spider} has ${plural(total, 'reject')}.${shown}\n`);
+  });
+}
+
+export function register(program: Command): void {
+  command(program, 'list', 'list the spiders in spiders/', ['list']).action(listSpiders);
+  command(program, 'runs [spider]', 'list runs, newest first', ['runs books --limit 5'])
+    .option('--limit <count>', 'the most to show', wholeNumber, 20)
+    .action(listRuns);
+  command(program, 'rejects [spider]', 'show the items that broke their contract, and why', ['rejects books --run 12'])
+    .option('--run <id>', 'the run; the default is the latest', wholeNumber)
+    .option('--limit <count>', 'the most to show', wholeNumber, 100)
+    .action(listRejects);
+}

@@ -1,0 +1,38 @@
+import { once } from 'node:events';
+import { printable, truncate } from '../core/text.js';
+
+/** Writes a line of results to stdout, waiting if the reader is slow. */
+export async function print(text: string): Promise<void> {
+  if (!process.stdout.write(`${text}\n`)) await once(process.stdout, 'drain');
+}
+
+/** JSON in which no character can act on a terminal. */
+export function printJson(value: unknown): Promise<void> {
+  return print(JSON.stringify(value, null, 2).split('\n').map(printable).join('\n'));
+}
+
+/** `2026-03-04 10:15:00`, in UTC. */
+export const formatTime = (ms: number): string => new Date(ms).toISOString().slice(0, 19).replace('T', ' ');
+
+export const formatArgs = (args: Record<string, string>): string =>
+  Object.entries(args)
+    .map(([key, value]) => `${key}=${value}`)
+    .join(' ');
+
+/** Rows in aligned columns, the first being the header. Scraped text stays text. */
+export function printTable(rows: readonly (readonly (string | number | undefined)[])[], widest = 80): Promise<void> {
+  const cells = rows.map((row) => row.map((cell) => truncate(printable(String(cell ?? '')), widest)));
+  const widths = (cells[0] ?? []).map((_, column) =>
+    cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0),
+  );
+  return print(
+    cells
+      .map((row) =>
+        row
+          .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+          .join('  ')
+          .trimEnd(),
+      )
+      .join('\n'),
+  );
+}

@@ -1,0 +1,4 @@
+export type LogLevel = 'debug' | 'info' | 'warn' | 'error';
+
+/** A run's log. Secrets and control characters are taken out of each line. */
+export type Log = Record<LogLevel, (message: string) => void>;

@@ -1,0 +1,106 @@
+import type { NameOf } from './check-request.js';
+import { messageOf } from './errors.js';
+import { didYouMean } from './nearest.js';
+import type { Selectors } from './page.js';
+import { type Callback, draft, type RequestDraft, type RequestOptions, type SitemapFilter } from './request.js';
+import type { Response } from './response.js';
+
+/** Matched against a whole URL: a regular expression, text that it must contain, or a list of which any will do. */
+export type UrlPattern = RegExp | string | readonly (RegExp | string)[];
+
+/** Which links to follow, and where their pages go. */
+export interface LinkRule {
+  allow?: UrlPattern;
+  deny?: UrlPattern;
+  /** Only links inside these elements. */
+  within?: Selectors;
+  /** The default is `parse`, if the spider has one. */
+  callback?: Callback<never> | string;
+  /** Whether the rules apply to the linked pages too. The default is true for a rule with no callback. */
+  follow?: boolean;
+  /** Skip links marked `rel=nofollow`, and all links of a page that says `nofollow`. */
+  nofollow?: boolean;
+  /** Skip the callback for a page with the same `rel=canonical` and the same text as an earlier one. */
+  canonical?: boolean;
+  options?: Omit<RequestOptions<never>, 'method' | 'body' | 'json' | 'form'>;
+}
+
+const RULE_KEYS = ['allow', 'deny', 'within', 'callback', 'follow', 'nofollow', 'canonical', 'options'];
+
+function matches(pattern: UrlPattern, url: string): boolean {
+  if (typeof pattern === 'string') return url.includes(pattern);
+  // search() ignores the lastIndex that a global expression keeps between calls.
+  return pattern instanceof RegExp ? url.search(pattern) >= 0 : pattern.some((one) => matches(one, url));
+}
+
+function allows({ allow, deny }: { allow?: UrlPattern; deny?: UrlPattern }, url: string): boolean {
+  return (allow === undefined || matches(allow, url)) && !(deny !== undefined && matches(deny, url));
+}
+
+export function checkRules(rules: readonly LinkRule[], nameOf: NameOf, refuse: (problem: string) => never): void {
+  if (!Array.isArray(rules)) refuse('rules must be a list.');
+  for (const [index, rule] of rules.entries()) {
+    for (const key of Object.keys(rule)) {
+      if (!RULE_KEYS.includes(key))
+        refuse(`rules[${index}] has "${key}", which a rule does not take.${didYouMean(key, RULE_KEYS)}`);
+    }
+    try {
+      if ('callback' in rule) nameOf(rule.callback, 'callback');
+    } catch (error) {
+      refuse(`in rules[${index}], ${messageOf(error)}`);
+    }
+  }
+}
+
+function ruleDraft(rule: LinkRule, url: string): RequestDraft {
+  const made = draft(url, rule.callback, rule.options);
+  if (rule.follow ?? rule.callback === undefined) made.applyRules = true;
+  if (rule.canonical) made.canonical = true;
+  return made;
+}
+
+/** The requests that link rules make of a page. */
+export function* followRules(rules: readonly LinkRule[], response: Response): Generator<RequestDraft> {
+  const taken = new Set<string>();
+  for (const rule of rules) {
+    if (rule.nofollow && response.nofollow) continue;
+    for (const { url, rel } of response.links(rule.within)) {
+      if (taken.has(url) || !allows(rule, url) || (rule.nofollow && rel.includes('nofollow'))) continue;
+      taken.add(url);
+      yield ruleDraft(rule, url);
+    }
+  }
+}
+
+function stored(pattern: UrlPattern | undefined): SitemapFilter['allow'] {
+  if (pattern === undefined) return undefined;
+  return [pattern]
+    .flat()
+    .map((one) => (typeof one === 'string' ? [one.replace(/[^\w/]/g, '\\$&'), ''] : [one.source, one.flags]));
+}
+
+/** Whether a sitemap's page passes its filter. */
+export function sitemapFilter({ allow, deny }: SitemapFilter): (url: string) => boolean {
+  const revive = (list: SitemapFilter['allow']): RegExp[] | undefined =>
+    list?.map(([source, flags]) => new RegExp(source, flags));
+  const patterns = { allow: revive(allow), deny: revive(deny) };
+  return (url) => allows(patterns, url);
+}
+
+/**
+ * A request for each page of a sitemap, an index of sitemaps, or an RSS or Atom feed.
+ * Given a site's root or its robots.txt, it reads the sitemaps named there, or else `/sitemap.xml`.
+ * The options, but for `allow` and `deny`, are those of the pages' requests.
+ */
+export function sitemap(
+  url: string | URL,
+  callback?: Callback<never>,
+  options: Pick<LinkRule, 'allow' | 'deny'> & NonNullable<LinkRule['options']> & { data?: unknown } = {},
+): RequestDraft {
+  const { allow, deny, render, allowStatus, ...shared } = options;
+  const parsed = URL.parse(url);
+  const target = parsed?.pathname === '/' && !parsed.search ? new URL('/robots.txt', parsed).href : String(url);
+  const filter: SitemapFilter = { allow: stored(allow), deny: stored(deny), pages: { render, allowStatus } };
+  const absent = target.endsWith('/robots.txt') ? [401, 403, 404, 410] : undefined;
+  return draft(target, callback, { ...shared, allowStatus: absent, sitemap: filter });
+}

@@ -1,0 +1,2 @@
+/** The settings of exporters. */
+export const deliverySettings = {};

@@ -1,0 +1,2 @@
+/** The settings of a fleet. */
+export const fleetSettings = {};

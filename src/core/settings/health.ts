@@ -1,0 +1,2 @@
+/** The settings of health checks, the watchdog and metrics. */
+export const healthSettings = {};

@@ -1,0 +1,2 @@
+/** The settings of snapshot retention and replay. */
+export const retentionSettings = {};

@@ -1,0 +1,2 @@
+/** The settings of `spinneret serve`. */
+export const serviceSettings = {};

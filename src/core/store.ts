@@ -1,0 +1,120 @@
+import type { ItemContract } from './item.js';
+import type { StoredPage } from './middleware.js';
+import type { Attempt } from './outcome.js';
+import type { Counts, FailureRecord, FetchRecord, ItemRecord, Reject, RunIdentity } from './records.js';
+import type { Request } from './request.js';
+import type { Snapshot } from './snapshot.js';
+
+/** A request for the frontier. */
+export interface NewRequest {
+  key: string;
+  dataHash?: string;
+  shard: number;
+  /** The line in which it waits: one for each origin, and another for the origin's rendered pages. */
+  queue: string;
+  request: Request;
+  /** Set for a start request that an earlier process has offered already, which is no duplicate worth counting. */
+  repeat?: boolean;
+}
+
+/** A pending request. */
+export interface Job {
+  id: number;
+  key: string;
+  queue: string;
+  request: Request;
+  attempts: Attempt[];
+  /** The earliest time for its next try. */
+  readyAt?: number;
+  /** How often a process has died in its callback. */
+  starts: number;
+}
+
+/** What became of a job. `pending` is a try that went wrong, and `dead` ran out of them. */
+export type JobState = 'pending' | 'done' | 'redirected' | 'dropped' | 'failed' | 'dead';
+
+export interface StagedItem extends ItemRecord {
+  /** Missing for a plain object. */
+  contract?: ItemContract;
+}
+
+export interface Memo {
+  /** Whether it outlives the run. */
+  lasting: boolean;
+  name: string;
+  json: string;
+  expiresAt?: number;
+}
+
+/** What one page adds to the store. All of it is written, or none. */
+export interface Commit {
+  job?: Job;
+  /** The job's new state. Without one, the job is left as it is. */
+  state?: JobState;
+  snapshots: Snapshot[];
+  fetches: FetchRecord[];
+  validators: (StoredPage & { fetchKey: string })[];
+  requests: NewRequest[];
+  /** Where the job redirected to. */
+  hop?: NewRequest;
+  items: StagedItem[];
+  rejects: Reject[];
+  failures: FailureRecord[];
+  memos: Memo[];
+  tallies: Map<string, number>;
+  counts: Map<string, number>;
+}
+
+export interface CommitResult {
+  /** The new requests of this shard. */
+  queued: Job[];
+  /** The `dataHash` that the frontier holds for each key that was offered. */
+  known: Map<string, string | undefined>;
+  /** What was found of each item that was not a duplicate. */
+  stored: Map<ItemRecord, 'new' | 'changed' | 'unchanged' | 'back' | 'stale'>;
+}
+
+/** One shard of one run, as its owner reads and writes it. This is all that the engine knows of the store. */
+export interface Shard {
+  readonly run: RunIdentity;
+  readonly index: number;
+  /** The shard's counts as of its last commit. */
+  readonly counts: Readonly<Counts>;
+  /** Whether the owner before this one died at work. */
+  readonly crashed: boolean;
+  /** The queues that have pending requests. */
+  queues(): Promise<string[]>;
+  /** A queue's best pending requests, but for those in `except`. */
+  pending(queue: string, limit: number, except: readonly number[]): Promise<Job[]>;
+  /** Notes that these jobs were in their callbacks when a process died. */
+  blame(ids: readonly number[]): Promise<void>;
+  tallies(): Promise<Map<string, number>>;
+  memo(name: string, lasting: boolean, now: number): Promise<string | undefined>;
+  /** Nothing, at once, when the spider has no stored pages at all. */
+  storedPage(fetchKey: string): Promise<(StoredPage & { healthy: boolean; body: Buffer }) | undefined> | undefined;
+  /**
+   * Writes a batch in one transaction, snapshots first. Throws `LostOwnership` if the shard has a new owner, and
+   * `StoreUnavailable` if the same batch should be offered again, which then never writes it twice.
+   */
+  commit(batch: readonly Commit[], now: number): Promise<CommitResult>;
+}
+
+export function emptyCommit(job?: Job): Commit {
+  return {
+    job,
+    snapshots: [],
+    fetches: [],
+    validators: [],
+    requests: [],
+    items: [],
+    rejects: [],
+    failures: [],
+    memos: [],
+    tallies: new Map(),
+    counts: new Map(),
+  };
+}
+
+export function addTo(numbers: Map<string, number>, name: string, amount = 1): void {
+  numbers.set(name, (numbers.get(name) ?? 0) + amount);
+}

@@ -1,0 +1,74 @@
+import { UsageError } from '../core/errors.js';
+import { responseOf } from '../core/middleware.js';
+import type { Drop, Fail } from '../core/outcome.js';
+import { shortHash } from '../core/request-key.js';
+import type { Response } from '../core/response.js';
+import { followRules } from '../core/rules.js';
+import type { Spider } from '../core/spider.js';
+import { recordEnd } from './failures.js';
+import { harvest } from './harvest.js';
+import { expandSitemap } from './sitemaps.js';
+import type { Visit } from './visit.js';
+
+function callMethod(spider: Spider, name: string, subject: unknown, data: unknown): unknown {
+  const method: unknown = Reflect.get(spider, name);
+  if (typeof method === 'function') return method.call(spider, subject, data);
+  if (name !== 'parse') {
+    throw new UsageError(`The spider has no method ${name}() any more. Put it back, or start again with --fresh.`);
+  }
+  if (spider.rules.length > 0) return undefined;
+  throw new UsageError('The spider has no parse() method, which is where a request without a callback goes. Add one.');
+}
+
+/** Names a page by its `rel=canonical` and its text. Pages of a list may share the first, but never both. */
+function canonicalTally(response: Response): string {
+  const canonical = response.canonicalUrl() ?? response.url;
+  return `canonical:${shortHash(`${response.request.callback} ${canonical} ${response.css('body').text()}`)}`;
+}
+
+/** Hands a response to its callback and the link rules, and stages what they yield. */
+export async function deliverResponse(visit: Visit, response: Response): Promise<void> {
+  const { request, runtime, count } = visit;
+  const { spider, context } = runtime;
+  visit.commit.state = 'done';
+  if (request.sitemap) return expandSitemap(visit, response, request.sitemap);
+
+  const tally = request.canonical ? canonicalTally(response) : undefined;
+  const repeat = tally !== undefined && context.tally(tally) > 0;
+  if (tally && !repeat) visit.addTally(tally);
+  const harvested = await harvest(visit, response, request.callback, () => [
+    repeat ? undefined : callMethod(spider, request.callback, response, request.data),
+    request.applyRules ? followRules(spider.rules, response) : undefined,
+  ]);
+
+  count('pages');
+  count(`callback.${request.callback}.pages`);
+  if (response.notModified) count('pages.notModified');
+  if (repeat) count('pages.sameAsCanonical');
+  if (!harvested) visit.commit.state = 'failed';
+  if (!harvested || repeat) return;
+  if (harvested.items > 0) count(`callback.${request.callback}.items`, harvested.items);
+  if (response.status < 300 && response.headers['content-type']?.includes('html')) {
+    count('pages.html');
+    if (harvested.outputs === 0) count('pages.barren');
+    if (harvested.outputs === 0) count(`callback.${request.callback}.barren`);
+  }
+}
+
+/** Records a request that never reached its callback, and tells its `onError`. */
+export async function deliverFailure(visit: Visit, outcome: Fail | Drop): Promise<void> {
+  const { request, runtime, commit, count } = visit;
+  const { kind, message } = outcome;
+  const dead = outcome.type === 'fail' && outcome.exhausted;
+  commit.state = outcome.type === 'drop' ? 'dropped' : dead ? 'dead' : 'failed';
+  recordEnd(visit, outcome, outcome.type === 'drop' ? 'drop' : kind === 'crash' ? 'process' : 'request');
+  if (outcome.type === 'fail') count('failed');
+  if (dead) count('dead');
+  count(`${outcome.type === 'drop' ? 'dropped' : 'failed'}.${kind}`);
+  const { onError } = request;
+  if (onError === undefined) return;
+  const response = responseOf(outcome);
+  await harvest(visit, response, onError, () =>
+    callMethod(runtime.spider, onError, { kind, message, request, response }, request.data),
+  );
+}

@@ -1,0 +1,132 @@
+import { checkRequest } from '../core/check-request.js';
+import { sleep } from '../core/clock.js';
+import { FetchFailed } from '../core/context.js';
+import { inherit } from '../core/descent.js';
+import { messageOf, OperationalError, StoreUnavailable, UsageError } from '../core/errors.js';
+import { responseOf } from '../core/middleware.js';
+import type { Drop, Fail, Outcome } from '../core/outcome.js';
+import { draft, type Outgoing, type Request } from '../core/request.js';
+import { originOf } from '../core/request-key.js';
+import type { Response } from '../core/response.js';
+import { recordEnd } from './failures.js';
+import { Interrupted, type Runtime } from './runtime.js';
+import { send } from './send.js';
+import { type Aside, type FetchAside, Visit, VisitContext } from './visit.js';
+
+const OUTCOMES = new Set(['response', 'fail', 'drop', 'defer', 'redirect']);
+
+/** Whether an error is the run's trouble rather than one page's. */
+const stopsTheRun = (error: unknown): boolean =>
+  error instanceof Interrupted || error instanceof OperationalError || error instanceof UsageError;
+
+/** Asks the middlewares that care about a navigation that a rendered page makes. */
+async function vet(visit: Visit, url: string): Promise<Drop | undefined> {
+  const { request, runtime } = visit;
+  const hop = new Visit(runtime, { ...request, url, redirects: [...(request.redirects ?? []), request.url] });
+  for (const middleware of runtime.middlewares) {
+    // The host's gate may be waiting for this very page, so what the answer needs is fetched without the page's slot.
+    const drop = await middleware.vet?.(
+      hop.request,
+      new VisitContext(hop, middleware.name, (_, ...args) => {
+        visit.releaseSlot();
+        return fetchAside(hop, ...args);
+      }),
+    );
+    if (drop) return drop;
+  }
+  return undefined;
+}
+
+async function through(visit: Visit, index: number, request: Outgoing): Promise<Outcome> {
+  const middleware = visit.runtime.middlewares[index];
+  if (!middleware) return send(visit, request, (url) => vet(visit, url));
+  if (visit.aside?.skip.includes(middleware.name)) return through(visit, index + 1, request);
+  let calls = 0;
+  const next = (edited = request): Promise<Outcome> => {
+    // Each further send waits for a turn of its own.
+    if (calls++ > 0) visit.releaseSlot();
+    return through(visit, index + 1, edited);
+  };
+  try {
+    const outcome = await middleware.handle(request, next, new VisitContext(visit, middleware.name, fetchAside));
+    if (OUTCOMES.has(outcome?.type)) return outcome;
+    throw new Error('it returned no outcome. End handle() with: return next(request)');
+  } catch (error) {
+    if (stopsTheRun(error)) throw error;
+    if (visit.runtime.context.signal.aborted) throw new Interrupted();
+    const message = visit.runtime.secrets.redact(`The middleware "${middleware.name}" threw: ${messageOf(error)}`);
+    return { type: 'fail', kind: 'middleware', message };
+  }
+}
+
+/** Sends a request through the middlewares and the transport, and gives up its slot. */
+export async function download(visit: Visit): Promise<Outcome> {
+  const { request, runtime } = visit;
+  try {
+    const outcome = await through(visit, 0, {
+      ...request,
+      headers: { ...request.headers },
+      saveTo: visit.aside?.saveTo,
+    });
+    const response = responseOf(outcome);
+    if (response) runtime.emit('response', () => ({ response }));
+    return outcome;
+  } catch (error) {
+    if (error instanceof StoreUnavailable)
+      return { type: 'defer', reason: error.message, until: runtime.clock.now() + 1000 };
+    throw error;
+  } finally {
+    visit.releaseSlot();
+  }
+}
+
+/** Follows a request that is in no queue to its end. Its retries and redirects happen here, and hold no slot. */
+export async function downloadAside(
+  runtime: Runtime,
+  first: Request,
+  aside: Omit<Aside, 'attempts'>,
+): Promise<Response | Fail | Drop> {
+  const { writer, clock, stopping, settings } = runtime;
+  let request = first;
+  let attempts: Aside['attempts'] = [];
+  for (;;) {
+    if (stopping.aborted) throw new Interrupted();
+    const visit = new Visit(runtime, request, undefined, { ...aside, attempts });
+    let outcome = await download(visit);
+    const wait = outcome.type === 'defer' ? (outcome.until ?? 0) - clock.now() : 0;
+    if (outcome.type === 'defer' && wait > settings.maxPause) {
+      outcome = {
+        type: 'fail',
+        kind: 'host-down',
+        message: `${outcome.reason}, and asks for a wait longer than maxPause`,
+      };
+    }
+    // Noted so that a replay ends the same way. Whoever asked decides whether it is a failure.
+    if (outcome.type === 'fail' || outcome.type === 'drop') recordEnd(visit, outcome, 'drop');
+    void writer.write(visit.commit);
+    visit.commit = { ...visit.commit, counts: new Map() };
+    if (outcome.type === 'redirect') {
+      [request, attempts] = [outcome.to, []];
+    } else if (outcome.type === 'defer') {
+      if (outcome.attempt) attempts = [...attempts, outcome.attempt];
+      const hold = outcome.until === undefined ? visit.host.holdOn(originOf(request.url)) : undefined;
+      await (hold ?? sleep(clock, Math.max(1, wait), stopping));
+    } else return outcome;
+  }
+}
+
+/** `context.fetch`. */
+export const fetchAside: FetchAside = async (visit, askedBy, target, options) => {
+  const { runtime } = visit;
+  const request = inherit(
+    checkRequest(typeof target === 'string' ? draft(target) : target, runtime.nameOf),
+    visit.request,
+  );
+  // Nothing waits while holding a slot. The request that asked takes a new one when it goes on.
+  visit.releaseSlot();
+  const skip = [...(visit.aside?.skip ?? []), askedBy];
+  const outcome = await downloadAside(runtime, request, { askedBy, skip, saveTo: options?.saveTo });
+  if (outcome.type === 'response') return outcome;
+  if (outcome.type === 'fail' && outcome.kind === 'status' && outcome.response) return outcome.response;
+  throw new FetchFailed({ kind: outcome.kind, message: outcome.message, request, response: responseOf(outcome) });
+};

@@ -1,0 +1,114 @@
+import { checkRequest } from '../core/check-request.js';
+import { inherit, siteOfRequest, TALLY } from '../core/descent.js';
+import { OperationalError, UsageError } from '../core/errors.js';
+import { ITEM, type Item } from '../core/item.js';
+import { drain } from '../core/outputs.js';
+import { isDraft, type Request, type RequestDraft } from '../core/request.js';
+import type { Response } from '../core/response.js';
+import { MissingSecret } from '../core/secret.js';
+import { STOP_SITE } from '../core/spider.js';
+import { formatDuration } from '../core/units.js';
+import { recordThrow } from './failures.js';
+import { processItems } from './items.js';
+import { Interrupted } from './runtime.js';
+import type { Visit } from './visit.js';
+
+/** Snapshots remembered for an item built over many pages: a long chain keeps its latest. */
+const LONGEST_LINEAGE = 20;
+
+export class CallbackTimeout extends Error {
+  override name = 'CallbackTimeout';
+}
+
+/** A request that `visit`'s page yielded, checked and with all that it inherits. */
+export function childOf(visit: Visit, response: Response | undefined, draft: RequestDraft): Request {
+  const { request: parent, runtime } = visit;
+  const request = inherit(checkRequest(draft, runtime.nameOf), parent);
+  if (runtime.settings.scope === 'seed') request.site = siteOfRequest(parent);
+  if (request.data !== undefined) {
+    const lineage = [...(parent.lineage ?? []), ...(response?.snapshotId ? [response.snapshotId] : [])];
+    if (lineage.length > 0) request.lineage = lineage.slice(-LONGEST_LINEAGE);
+  }
+  return request;
+}
+
+function withinTime(visit: Visit, work: Promise<void>): Promise<void> {
+  const { clock, settings, context } = visit.runtime;
+  return new Promise((resolve, reject) => {
+    const interrupt = (): void => end(reject, new Interrupted());
+    const limit = `It took longer than callbackTimeout (${formatDuration(settings.callbackTimeout)}).`;
+    const cancel = clock.after(settings.callbackTimeout, () => end(reject, new CallbackTimeout(limit)));
+    const end = <T>(settle: (value: T) => void, value: T): void => {
+      cancel();
+      context.signal.removeEventListener('abort', interrupt);
+      settle(value);
+    };
+    context.signal.addEventListener('abort', interrupt);
+    if (context.signal.aborted) interrupt();
+    work.then(
+      () => end(resolve, undefined),
+      (error) => end(reject, error),
+    );
+  });
+}
+
+export interface Harvest {
+  /** How many items and requests it handed back, before scope and dedupe. */
+  outputs: number;
+  items: number;
+}
+
+/**
+ * Runs one of the spider's methods, and stages all that it yields or, if it throws, the failure alone.
+ * `divert` may take a request for itself instead of leaving it to the frontier.
+ */
+export async function harvest(
+  visit: Visit,
+  response: Response | undefined,
+  callback: string,
+  call: () => unknown,
+  divert?: (draft: RequestDraft) => boolean,
+): Promise<Harvest | undefined> {
+  const { runtime, commit, count } = visit;
+  const { settings, journal } = runtime;
+  const requests: Request[] = [];
+  const items: Item[] = [];
+  let stopsSite = false;
+  let open = true;
+  const take = (output: object): void => {
+    if (!open) throw new CallbackTimeout();
+    if (requests.length + items.length >= settings.maxOutputs) {
+      throw new UsageError(`It yielded more than maxOutputs (${settings.maxOutputs}) items and requests for one page.`);
+    }
+    if (STOP_SITE in output) stopsSite = true;
+    else if (!isDraft(output)) items.push(copyOf(output as Item));
+    else if (output.skipped) count(`skipped.${output.skipped}`);
+    else if (!divert?.(output)) requests.push(childOf(visit, response, output));
+  };
+
+  const leave = visit.job && journal.enter(visit.job.id);
+  try {
+    const waiting = drain(call(), take);
+    if (waiting) await withinTime(visit, waiting);
+    const processing = processItems(visit, response, items);
+    if (processing) await processing;
+    runtime.intake.offer(commit, requests);
+    if (stopsSite) visit.addTally(TALLY.siteStopped(siteOfRequest(visit.request)));
+    return { outputs: requests.length + items.length + Number(stopsSite), items: items.length };
+  } catch (error) {
+    if (error instanceof Interrupted || error instanceof MissingSecret || error instanceof OperationalError)
+      throw error;
+    commit.items = [];
+    commit.rejects = [];
+    commit.requests = [];
+    for (const name of commit.counts.keys()) if (name.startsWith('items.')) commit.counts.delete(name);
+    recordThrow(visit, response, callback, error);
+    return undefined;
+  } finally {
+    open = false;
+    leave?.();
+  }
+}
+
+/** A callback may yield one object again and again, changing it in between. An item type has copied it already. */
+const copyOf = (item: Item): Item => (item[ITEM] ? item : { ...item });

@@ -1,0 +1,110 @@
+import type { HostGate } from '../core/middleware.js';
+import { formatDuration } from '../core/units.js';
+import type { Queue } from './queue.js';
+import type { Ticket } from './scheduler.js';
+
+export interface HostEvents {
+  /** Something has changed that may let a request go. */
+  wake(host: Host): void;
+  paused(host: Host, until: number, reason: string): void;
+  /** `work` has to settle before the run can end. */
+  holding(work: Promise<unknown>): void;
+}
+
+/** One host's gate, and what waits behind it. The steady delay and the pause are separate clocks. */
+export class Host implements HostGate {
+  // One at a time, until the pacing middleware has seen the host's first request.
+  concurrency = 1;
+  delay = 0;
+  crawlDelay = 0;
+
+  readonly queues: Queue[] = [];
+  /** Side fetches, and requests that gave up their slot for one. They go before any queue. */
+  readonly tickets: Ticket[] = [];
+  active = 0;
+  /** Slots that are taken but whose request has not gone out. While there is a delay, there is at most one. */
+  unsent = 0;
+  lastSent = Number.NEGATIVE_INFINITY;
+  /** Whether it is in the scheduler's list of hosts to look at. */
+  listed = false;
+  timer?: { at: number; cancel(): void };
+
+  #pause = { until: 0, reason: '' };
+  #yielded = { until: 0, reason: '' };
+  #holds?: Map<string, { work: Promise<unknown>; reason: string }>;
+  #parked?: Map<string, string>;
+
+  constructor(
+    readonly name: string,
+    private readonly events: HostEvents,
+    private readonly maxPause: number,
+  ) {}
+
+  get spacing(): number {
+    return Math.max(this.delay, this.crawlDelay);
+  }
+
+  get opensAt(): number {
+    // The clock rounds down, so one more millisecond keeps the true gap from falling short.
+    const paced = this.spacing > 0 ? this.lastSent + this.spacing + 1 : 0;
+    return Math.max(paced, this.#pause.until, this.#yielded.until);
+  }
+
+  get pausedUntil(): number {
+    return this.#pause.until;
+  }
+
+  pause(until: number, reason: string): void {
+    if (until <= this.#pause.until) return;
+    this.#pause = { until, reason };
+    this.events.paused(this, until, reason);
+    this.events.wake(this);
+  }
+
+  /** Waits for the other crawls that share the host's budget, or for a pause that one of them was told of. */
+  yieldUntil(until: number, reason: string, paused = false): void {
+    if (paused && until > this.#pause.until) this.#pause = { until, reason };
+    else if (!paused) this.#yielded = { until, reason };
+  }
+
+  hold(origin: string, work: Promise<unknown>, reason: string): void {
+    const release = (): void => {
+      if (this.#holds?.get(origin) === hold) this.#holds.delete(origin);
+      this.events.wake(this);
+    };
+    const hold = { work: work.then(release, release), reason };
+    this.#holds ??= new Map();
+    this.#holds.set(origin, hold);
+    this.events.holding(hold.work);
+  }
+
+  holdOn(origin: string): Promise<unknown> | undefined {
+    return this.#holds?.get(origin)?.work;
+  }
+
+  park(origin: string, reason: string): void {
+    this.#parked ??= new Map();
+    this.#parked.set(origin, reason);
+    this.events.wake(this);
+  }
+
+  /** Why nothing will be sent to an origin in this process, if that is so. */
+  whyDown(origin: string, now: number): string | undefined {
+    const parked = this.#parked?.get(origin);
+    if (parked !== undefined || this.opensAt - now <= this.maxPause) return parked;
+    const asked = this.#pause.until - now > this.maxPause ? this.#pause.reason : 'its delay or Crawl-delay';
+    return `it is not to be asked again for ${formatDuration(this.opensAt - now)} (${asked}), which is longer than maxPause`;
+  }
+
+  /** What its requests wait for, in a few words. */
+  whyWaiting(now: number): string | undefined {
+    const down = this.queues.map((queue) => this.whyDown(queue.origin, now)).find(Boolean);
+    if (down) return `parked: ${down}`;
+    if (this.#pause.until > now) return `paused: ${this.#pause.reason}`;
+    const [hold] = this.#holds?.values() ?? [];
+    if (hold) return hold.reason;
+    if (this.#yielded.until > now) return this.#yielded.reason;
+    if (this.opensAt > now) return this.crawlDelay > this.delay ? 'Crawl-delay' : 'delay';
+    return this.active >= this.concurrency ? 'hostConcurrency' : undefined;
+  }
+}

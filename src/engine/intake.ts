@@ -1,0 +1,99 @@
+import { randomUUID } from 'node:crypto';
+import type { RunContext } from '../core/context.js';
+import type { Middleware } from '../core/middleware.js';
+import type { Request } from '../core/request.js';
+import { dataHashOf, hostnameOf, identityOf, shortHash } from '../core/request-key.js';
+import { addTo, type Commit, type CommitResult, type NewRequest } from '../core/store.js';
+import { siteOf } from '../core/url.js';
+import { queueOf } from './queue.js';
+
+/** How a run of several shards is cut: a site, and so its cookies, to one shard, or one heavy site over all. */
+export type ShardBy = 'host' | 'url';
+
+interface Offered extends NewRequest {
+  identity: string;
+}
+
+/** Identities remembered in each of two generations. */
+const REMEMBERED = 50_000;
+const LONGEST_REMEMBERED = 500;
+const NO_DATA = '';
+
+/** The door of the frontier: it turns requests away, or gives them their key, shard and queue. */
+export class Intake {
+  // Only what is committed is remembered, so this spares the store work and never decides in its place.
+  #recent = new Map<string, string>();
+  #older = new Map<string, string>();
+  readonly #gatekeepers: Middleware[];
+
+  constructor(
+    private readonly context: RunContext,
+    middlewares: readonly Middleware[],
+    private readonly shardBy: ShardBy = 'host',
+  ) {
+    this.#gatekeepers = middlewares.filter((middleware) => middleware.admit);
+  }
+
+  /** Adds a page's requests to its commit. */
+  offer(commit: Commit, requests: readonly Request[]): void {
+    const onPage = new Map<string, string>();
+    let duplicates = 0;
+    for (const request of requests) {
+      if (!this.admits(commit, request)) continue;
+      const identity = request.dedupe === false ? randomUUID() : identityOf(request);
+      const dataHash = dataHashOf(request) ?? NO_DATA;
+      const earlier = onPage.get(identity) ?? this.#recall(identity);
+      if (earlier === undefined) {
+        onPage.set(identity, dataHash);
+        commit.requests.push(this.place(request, identity));
+        continue;
+      }
+      duplicates++;
+      if (earlier !== dataHash) addTo(commit.counts, 'requests.duplicateWithOtherData');
+    }
+    if (duplicates > 0) addTo(commit.counts, 'requests.duplicate', duplicates);
+  }
+
+  /** Whether a request is worth storing. One with `onError` always is, since that has to be told. */
+  admits(commit: Commit, request: Request): boolean {
+    if (request.url.length > this.context.settings.maxUrlLength) {
+      addTo(commit.counts, 'skipped.too-long');
+      return false;
+    }
+    if (request.onError !== undefined || request.depth === 0) return true;
+    for (const middleware of this.#gatekeepers) {
+      const drop = middleware.admit?.(request, this.context);
+      if (!drop) continue;
+      addTo(commit.counts, `dropped.${drop.kind}`);
+      return false;
+    }
+    return true;
+  }
+
+  place(request: Request, identity = request.dedupe === false ? randomUUID() : identityOf(request)): Offered {
+    const key = shortHash(identity);
+    const { shards } = this.context.run;
+    const basis = shards === 1 || this.shardBy === 'url' ? key : shortHash(siteOf(hostnameOf(request.url)));
+    const shard = shards === 1 ? 0 : Buffer.from(basis, 'base64url').readUInt32BE() % shards;
+    return { identity, key, dataHash: dataHashOf(request), shard, queue: queueOf(request), request };
+  }
+
+  committed(commit: Commit, { known }: CommitResult): void {
+    for (const { identity, key, request } of commit.requests as Offered[]) {
+      if (request.dedupe === false || identity.length > LONGEST_REMEMBERED) continue;
+      this.#remember(identity, known.get(key) ?? NO_DATA);
+    }
+  }
+
+  #recall(identity: string): string | undefined {
+    const recent = this.#recent.get(identity);
+    const older = recent === undefined ? this.#older.get(identity) : undefined;
+    if (older !== undefined) this.#remember(identity, older);
+    return recent ?? older;
+  }
+
+  #remember(identity: string, dataHash: string): void {
+    if (this.#recent.size >= REMEMBERED) [this.#older, this.#recent] = [this.#recent, new Map()];
+    this.#recent.set(identity, dataHash);
+  }
+}

@@ -1,0 +1,70 @@
+import type { Fail } from '../core/outcome.js';
+import type { Response } from '../core/response.js';
+import { emptyCommit } from '../core/store.js';
+import { Interrupted, type Runtime } from './runtime.js';
+import type { Visit } from './visit.js';
+
+/** Deaths of the process in one page's callback, after which the page is set aside. */
+const MOST_STARTS = 3;
+
+/**
+ * Finds the page that kills the process. A page that was in its callback at a death runs alone from then on,
+ * with its snapshot stored first, so that the next death has one suspect.
+ */
+export class Quarantine {
+  /** Pages to treat as suspects because the dead process's journal is on another machine. */
+  #unknown = 0;
+  #alone?: Promise<void>;
+  #together = 0;
+  #emptied?: () => void;
+
+  constructor(private readonly runtime: Runtime) {}
+
+  async open(): Promise<void> {
+    const { shard, journal, settings } = this.runtime;
+    if (!shard.crashed) return;
+    if (journal.suspects) await shard.blame(journal.suspects);
+    else this.#unknown = settings.concurrency;
+  }
+
+  /** The failure of a page that has used up its starts. */
+  verdict({ job }: Visit, response: Response | undefined): Fail | undefined {
+    if (!job || job.starts < MOST_STARTS) return undefined;
+    const message = `The process died or hung ${job.starts} times in this page's callback, so the page is set aside.`;
+    return { type: 'fail', kind: 'crash', message, response, exhausted: true };
+  }
+
+  /** Runs the spider's code for a page: beside the others, or alone if the page is a suspect. */
+  async run(visit: Visit, work: () => Promise<void>): Promise<void> {
+    while (this.#alone) await this.#alone;
+    const unknown = this.#unknown > 0 && this.#unknown-- > 0;
+    if (unknown || (visit.job?.starts ?? 0) > 0) {
+      const running = this.#runAlone(visit, work, unknown).finally(() => {
+        this.#alone = undefined;
+      });
+      this.#alone = running.catch(() => {});
+      return running;
+    }
+    this.#together++;
+    try {
+      await work();
+    } finally {
+      if (--this.#together === 0) this.#emptied?.();
+    }
+  }
+
+  async #runAlone(visit: Visit, work: () => Promise<void>, blameAhead: boolean): Promise<void> {
+    const { writer, shard } = this.runtime;
+    if (this.#together > 0) {
+      await new Promise<void>((resolve) => {
+        this.#emptied = resolve;
+      });
+    }
+    const { commit, job } = visit;
+    const evidence = { ...emptyCommit(), snapshots: commit.snapshots.splice(0), fetches: commit.fetches.splice(0) };
+    // Writes keep their order, so the pages before this one are safe too once it is stored.
+    if (!(await writer.write(evidence))) throw new Interrupted();
+    if (blameAhead && job) await shard.blame([job.id]);
+    await work();
+  }
+}

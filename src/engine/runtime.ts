@@ -1,0 +1,65 @@
+import type { CrashJournal, HostBudget, PageAllowance } from '../core/budget.js';
+import type { NameOf } from '../core/check-request.js';
+import type { Clock } from '../core/clock.js';
+import type { RunContext } from '../core/context.js';
+import type { Emit } from '../core/events.js';
+import type { Log } from '../core/log.js';
+import type { Middleware } from '../core/middleware.js';
+import type { Pipeline } from '../core/pipeline.js';
+import type { MakeResponse } from '../core/response.js';
+import type { Secrets } from '../core/secret.js';
+import type { ResolvedSettings } from '../core/settings/schema.js';
+import type { Spider } from '../core/spider.js';
+import type { Shard } from '../core/store.js';
+import type { Transport } from '../core/transport.js';
+import type { Intake, ShardBy } from './intake.js';
+import type { Scheduler } from './scheduler.js';
+import type { Writer } from './writer.js';
+
+export type ReadSitemap = (
+  body: Buffer,
+  url: string,
+  limits: { maxBytes: number; onInvalid(): void },
+) => AsyncIterable<{ kind: 'page' | 'sitemap'; url: string; lastmod?: string }>;
+
+/** All that the engine is given. Crawl, replay and fleet differ only in these. */
+export interface EngineParts {
+  spider: Spider;
+  settings: ResolvedSettings;
+  shard: Shard;
+  shardBy?: ShardBy;
+  transport: Transport;
+  middlewares: readonly Middleware[];
+  pipelines: readonly Pipeline[];
+  makeResponse: MakeResponse;
+  readSitemap: ReadSitemap;
+  budget: HostBudget;
+  allowance: PageAllowance;
+  journal: CrashJournal;
+  secrets: Secrets;
+  /** False when the start URLs may come from a caller who is not to reach private addresses. */
+  trustStartUrls: boolean;
+  emit: Emit;
+  log: Log;
+  clock: Clock;
+  random(): number;
+}
+
+/** What the parts of one running engine share. */
+export interface Runtime extends EngineParts {
+  context: RunContext;
+  nameOf: NameOf;
+  tallies: Map<string, number>;
+  scheduler: Scheduler;
+  intake: Intake;
+  writer: Writer;
+  /** Aborts when what is under way is to be given up. */
+  stopping: AbortSignal;
+  /** Ends the run with an error that no page is to blame for. */
+  fail(error: unknown): void;
+}
+
+/** Unwinds a page that was under way when the run stopped. The page stays pending. */
+export class Interrupted extends Error {
+  override name = 'Interrupted';
+}

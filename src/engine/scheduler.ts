@@ -1,0 +1,327 @@
+import type { Clock } from '../core/clock.js';
+import { StoreUnavailable } from '../core/errors.js';
+import { hostOf } from '../core/request-key.js';
+import type { ResolvedSettings } from '../core/settings/schema.js';
+import type { Job, Shard } from '../core/store.js';
+import { Fifo } from './fifo.js';
+import { Host, type HostEvents } from './host.js';
+import { type Lane, parseQueue, Queue } from './queue.js';
+
+/** A place among the requests in flight: of the run or its browser, and of one host. */
+export interface Slot {
+  /** The request has gone out. */
+  sent(): void;
+  release(): void;
+}
+
+/** A wait for a slot by something that is already under way. It gets a slot, or the reason why it never will. */
+export interface Ticket {
+  origin: string;
+  lane: Lane;
+  resolve(turn: Slot | string): void;
+}
+
+export interface SchedulerOptions {
+  shard: Shard;
+  settings: ResolvedSettings;
+  clock: Clock;
+  /** Whether another job may be started now. */
+  canStart(): boolean;
+  /** `turn` is a string for a job whose host is down, which is only to be failed. */
+  start(job: Job, turn: Slot | string): void;
+  paused: HostEvents['paused'];
+  /** Something has ended that the run may be waiting for. */
+  changed(): void;
+  failed(error: unknown): void;
+}
+
+/** Jobs kept in memory, over all queues. */
+const WINDOW = 20_000;
+const LOADS_AT_ONCE = 4;
+
+/** Picks a host whose gate is open, then that host's best request. All the waiting of a run happens here. */
+export class Scheduler {
+  readonly hosts = new Map<string, Host>();
+  readonly #queues = new Map<string, Queue>();
+  readonly #ready = new Fifo<Host>();
+  readonly #toLoad = new Fifo<Queue>();
+  /** Hosts that could go but for a full lane, or for the run's being too busy to start a job. */
+  readonly #blocked: Record<Lane | 'start', Set<Host>> = { http: new Set(), browser: new Set(), start: new Set() };
+  readonly #free: Record<Lane, number>;
+  readonly #timers = new Set<() => void>();
+  readonly #events: HostEvents;
+  #browserDown?: string;
+  #loads = 0;
+  #holds = 0;
+  #pumping = false;
+  #halted = false;
+
+  constructor(private readonly options: SchedulerOptions) {
+    this.#free = { http: options.settings.concurrency, browser: options.settings.browser.concurrency };
+    this.#events = {
+      wake: (host) => this.#wake(host),
+      paused: options.paused,
+      holding: (work) => {
+        this.#holds++;
+        void work.then(() => {
+          this.#holds--;
+          options.changed();
+        });
+      },
+    };
+  }
+
+  /** Whether time alone will bring more work. */
+  get waiting(): boolean {
+    return this.#loads + this.#holds + this.#timers.size > 0;
+  }
+
+  host(name: string): Host {
+    let host = this.hosts.get(name);
+    if (!host) {
+      host = new Host(name, this.#events, this.options.settings.maxPause);
+      this.hosts.set(name, host);
+    }
+    return host;
+  }
+
+  /** Looks on disk for pending requests: at the start, and for those that other shards add. */
+  async refresh(): Promise<void> {
+    const queues = (await this.options.shard.queues()).map((name) => this.#queue(name));
+    for (const queue of queues) queue.lookOnDisk();
+    for (const queue of queues) this.#wake(queue.host);
+  }
+
+  /** Jobs that have just been committed. */
+  add(jobs: readonly Job[]): void {
+    const hosts = new Set<Host>();
+    for (const job of jobs) {
+      const queue = this.#queue(job.queue);
+      queue.offer(job, this.#room);
+      hosts.add(queue.host);
+    }
+    for (const host of hosts) this.#wake(host);
+  }
+
+  /** A job that is to be tried again, no sooner than its `readyAt`. */
+  requeue(job: Job): void {
+    const queue = this.#queue(job.queue);
+    const { clock, settings } = this.options;
+    const wait = (job.readyAt ?? 0) - clock.now();
+    if (wait > 0 && wait <= settings.maxPause) return void this.#after(wait, () => this.requeue(job));
+    if (wait > 0) queue.host.pause(job.readyAt ?? 0, job.attempts.at(-1)?.reason ?? 'a request was deferred');
+    queue.putBack(job);
+    this.#wake(queue.host);
+  }
+
+  /** A job whose end is committed. */
+  forget(job: Job): void {
+    this.#queue(job.queue).release(job);
+  }
+
+  /** Waits for a slot, ahead of the host's queues. */
+  turn(host: Host, origin: string, lane: Lane): Promise<Slot | string> {
+    if (this.#halted) return Promise.resolve('the run is stopping');
+    return new Promise((resolve) => {
+      host.tickets.push({ origin, lane, resolve });
+      this.#wake(host);
+    });
+  }
+
+  /** Leaves rendered pages pending, for want of a browser. */
+  closeBrowserLane(reason: string): void {
+    this.#browserDown = reason;
+  }
+
+  /** Why a queue's requests cannot be sent, if that is known. */
+  whyStuck(name: string): string | undefined {
+    const queue = this.#queue(name);
+    return (
+      queue.host.whyDown(queue.origin, this.options.clock.now()) ??
+      (queue.lane === 'browser' ? this.#browserDown : undefined)
+    );
+  }
+
+  /** Starts whatever can be started. */
+  pump(): void {
+    if (this.#pumping || this.#halted) return;
+    this.#pumping = true;
+    try {
+      for (let host = this.#next(); host; host = this.#next()) if (this.#serve(host)) this.#wake(host);
+    } finally {
+      this.#pumping = false;
+    }
+  }
+
+  /** Hands out nothing more. */
+  halt(): void {
+    this.#halted = true;
+    for (const cancel of this.#timers) cancel();
+    for (const host of this.hosts.values())
+      for (const ticket of host.tickets.splice(0)) ticket.resolve('the run is stopping');
+  }
+
+  get #room(): number {
+    return Math.max(4, Math.min(256, Math.floor(WINDOW / this.#queues.size)));
+  }
+
+  #queue(name: string): Queue {
+    let queue = this.#queues.get(name);
+    if (!queue) {
+      queue = new Queue(name, this.host(hostOf(parseQueue(name).origin)));
+      queue.host.queues.push(queue);
+      this.#queues.set(name, queue);
+    }
+    return queue;
+  }
+
+  #wake(host: Host): void {
+    if (!host.listed) this.#ready.push(host);
+    host.listed = true;
+    this.pump();
+  }
+
+  /** Those that have waited longest come first, so hosts take turns. */
+  #next(): Host | undefined {
+    const { http, browser, start } = this.#blocked;
+    const unblocked =
+      (http.size > 0 && this.#free.http > 0 && http) ||
+      (browser.size > 0 && this.#free.browser > 0 && browser) ||
+      (start.size > 0 && this.options.canStart() && start);
+    if (unblocked) {
+      const [host] = unblocked;
+      if (host) unblocked.delete(host);
+      return host;
+    }
+    const host = this.#ready.shift();
+    if (host) host.listed = false;
+    return host;
+  }
+
+  /** Starts one thing for a host, or leaves the host where whatever it waits for will wake it. */
+  #serve(host: Host): boolean {
+    const { clock, settings, canStart, start } = this.options;
+    const now = clock.now();
+    const { tickets } = host;
+    for (let at = tickets.length - 1; at >= 0; at--) {
+      const down = host.whyDown(tickets[at]?.origin ?? '', now);
+      if (down) tickets.splice(at, 1)[0]?.resolve(down);
+    }
+
+    const queues: Queue[] = [];
+    for (const queue of host.queues) {
+      if (!queue.hasWork || host.holdOn(queue.origin) || (queue.lane === 'browser' && this.#browserDown)) continue;
+      const down = host.whyDown(queue.origin, now);
+      if (down && settings.onHostDown === 'wait') continue;
+      if (queue.needsLoad(this.#room)) this.#load(queue);
+      if (!queue.head) continue;
+      if (!down) queues.push(queue);
+      else if (!canStart()) this.#blocked.start.add(host);
+      else {
+        start(queue.take() as Job, down);
+        return true;
+      }
+    }
+    const wanted = tickets.length + queues.length > 0;
+    const full = host.active >= host.concurrency || (host.spacing > 0 && host.unsent > 0);
+    this.#setTimer(host, wanted && !full && host.opensAt > now ? host.opensAt : undefined);
+    if (!wanted || full || host.opensAt > now) return false;
+
+    const ticket = tickets.findIndex(({ lane }) => this.#hasRoom(lane, host));
+    if (ticket >= 0) {
+      const [{ lane, resolve }] = tickets.splice(ticket, 1) as [Ticket];
+      resolve(this.#slot(host, lane));
+      return true;
+    }
+    if (!canStart()) {
+      this.#blocked.start.add(host);
+      return false;
+    }
+    if (queues.length > 1) queues.sort((a, b) => rank(a.head, b.head));
+    const queue = queues.find(({ lane }) => this.#hasRoom(lane, host));
+    if (queue) start(queue.take() as Job, this.#slot(host, queue.lane));
+    return queue !== undefined;
+  }
+
+  #hasRoom(lane: Lane, host: Host): boolean {
+    if (this.#free[lane] <= 0) this.#blocked[lane].add(host);
+    return this.#free[lane] > 0;
+  }
+
+  #slot(host: Host, lane: Lane): Slot {
+    let state: 'unsent' | 'sent' | 'released' = 'unsent';
+    this.#free[lane]--;
+    host.active++;
+    host.unsent++;
+    return {
+      sent: () => {
+        host.lastSent = this.options.clock.now();
+        if (state !== 'unsent') return;
+        state = 'sent';
+        host.unsent--;
+        if (host.spacing > 0) this.#wake(host);
+      },
+      release: () => {
+        if (state === 'released') return;
+        if (state === 'unsent') host.unsent--;
+        state = 'released';
+        host.active--;
+        this.#free[lane]++;
+        this.#wake(host);
+      },
+    };
+  }
+
+  #setTimer(host: Host, at: number | undefined): void {
+    if (host.timer?.at === at) return;
+    host.timer?.cancel();
+    host.timer = undefined;
+    if (at === undefined) return;
+    const cancel = this.#after(at - this.options.clock.now(), () => {
+      host.timer = undefined;
+      this.#wake(host);
+    });
+    host.timer = { at, cancel };
+  }
+
+  #after(ms: number, action: () => void): () => void {
+    if (this.#halted) return () => {};
+    const cancel = (): void => {
+      stop();
+      this.#timers.delete(cancel);
+    };
+    const stop = this.options.clock.after(ms, () => {
+      this.#timers.delete(cancel);
+      action();
+      this.options.changed();
+    });
+    this.#timers.add(cancel);
+    return cancel;
+  }
+
+  #load(wanted?: Queue): void {
+    if (wanted && !wanted.listed) {
+      wanted.listed = true;
+      this.#toLoad.push(wanted);
+    }
+    const queue = this.#loads < LOADS_AT_ONCE && !this.#halted ? this.#toLoad.shift() : undefined;
+    if (!queue) return;
+    this.#loads++;
+    const done = (): void => {
+      queue.listed = false;
+      this.#wake(queue.host);
+    };
+    void queue
+      .load(this.options.shard, this.#room, (job) => (job.readyAt ? this.requeue(job) : queue.putBack(job)))
+      .then(done, (error) => (error instanceof StoreUnavailable ? this.#after(1000, done) : this.options.failed(error)))
+      .then(() => {
+        this.#loads--;
+        this.#load();
+        this.options.changed();
+      });
+  }
+}
+
+function rank(a: Job | undefined, b: Job | undefined): number {
+  return a && b ? b.request.priority - a.request.priority || a.id - b.id : 0;
+}

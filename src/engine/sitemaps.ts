@@ -1,0 +1,65 @@
+import { checkRender } from '../core/check-render.js';
+import { moveTo, siteOfRequest } from '../core/descent.js';
+import type { Request, SitemapFilter } from '../core/request.js';
+import type { Response } from '../core/response.js';
+import { sitemapFilter } from '../core/rules.js';
+import { emptyCommit } from '../core/store.js';
+import { recordThrow } from './failures.js';
+import { Interrupted } from './runtime.js';
+import type { Visit } from './visit.js';
+
+const BATCH = 2000;
+
+/**
+ * Queues what a sitemap lists. Batches are committed ahead of the sitemap's own done mark, so memory stays flat.
+ * If the process dies in between, the sitemap is read again and its requests are duplicates.
+ */
+export async function expandSitemap(visit: Visit, response: Response, filter: SitemapFilter): Promise<void> {
+  const { runtime, request: parent } = visit;
+  const { settings, intake, writer, spider, stopping } = runtime;
+  const wanted = sitemapFilter(filter);
+  const base: Request = {
+    ...parent,
+    depth: Math.max(1, parent.depth),
+    referrer: parent.url,
+    site: settings.scope === 'seed' ? siteOfRequest(parent) : undefined,
+    redirects: undefined,
+    first: undefined,
+    allowStatus: undefined,
+    dedupe: undefined,
+  };
+  const page: Request = {
+    ...base,
+    sitemap: undefined,
+    applyRules: spider.rules.length > 0 || undefined,
+    allowStatus: filter.pages?.allowStatus?.slice(),
+    render: checkRender(filter.pages?.render ?? false, runtime.nameOf),
+  };
+  let batch: Request[] = [];
+  let entries = 0;
+  const limits = { maxBytes: settings.maxBytes, onInvalid: () => visit.count('skipped.invalid') };
+  try {
+    const listed = response.status < 300 ? runtime.readSitemap(response.body, response.url, limits) : [];
+    for await (const entry of listed) {
+      entries++;
+      const url = URL.parse(entry.url);
+      if (!url || url.username || url.password) limits.onInvalid();
+      else if (entry.kind === 'sitemap') batch.push(moveTo(base, url.href));
+      else if (wanted(url.href)) batch.push({ ...moveTo(page, url.href), lastmod: entry.lastmod });
+      if (batch.length < BATCH) continue;
+      const commit = emptyCommit();
+      intake.offer(commit, batch);
+      batch = [];
+      if (!(await writer.write(commit)) || stopping.aborted) throw new Interrupted();
+    }
+  } catch (error) {
+    if (error instanceof Interrupted) throw error;
+    // What it listed before the fault still stands.
+    recordThrow(visit, response, 'sitemap', error);
+  }
+  if (entries === 0 && (parent.redirects?.[0] ?? parent.url).endsWith('/robots.txt')) {
+    batch.push(moveTo(base, new URL('/sitemap.xml', response.url).href));
+  }
+  intake.offer(visit.commit, batch);
+  visit.count('sitemaps');
+}

@@ -1,0 +1,126 @@
+import { dataHashOf } from '../../src/core/request-key.js';
+import { addTo, type Commit, type CommitResult, type JobState, type NewRequest } from '../../src/core/store.js';
+import { allIn, insertRows, type Sql, type SqlValue } from '../sql.js';
+
+/** One batch's changes to a run's frontier. */
+export interface FrontierWrite extends Pick<CommitResult, 'queued' | 'known'> {
+  tx: Sql;
+  runId: number;
+  shard: number;
+  counts: Map<string, number>;
+  /** The other shards that have been given requests. */
+  woken: Set<number>;
+}
+
+const INTO = 'requests (run_id, shard, queue, key, state, priority, data_hash, waits_for, request)';
+
+function rowOf(runId: number, { shard, queue, key, dataHash, request }: NewRequest, waiting = false): SqlValue[] {
+  const state = waiting ? [null, 'waiting'] : [key, 'pending'];
+  return [
+    runId,
+    shard,
+    queue,
+    ...state,
+    request.priority,
+    dataHash ?? null,
+    waiting ? key : null,
+    JSON.stringify(request),
+  ];
+}
+
+function countDuplicate(
+  { counts }: FrontierWrite,
+  offered: NewRequest,
+  heldHash: string | undefined,
+  amount = 1,
+): void {
+  if (offered.repeat) return;
+  addTo(counts, 'requests.duplicate', amount);
+  if (offered.dataHash !== heldHash) addTo(counts, 'requests.duplicateWithOtherData', amount);
+}
+
+/** Queues the requests whose keys the run has not seen. The unique index decides. */
+async function enqueue(write: FrontierWrite, offers: readonly NewRequest[]): Promise<void> {
+  const { tx, runId, known } = write;
+  const first = new Map<string, NewRequest>();
+  for (const offer of offers) if (!first.has(offer.key)) first.set(offer.key, offer);
+  const rows = [...first.values()].map((offer) => rowOf(runId, offer));
+  const inserted = await insertRows<{ id: number; key: string }>(
+    tx,
+    INTO,
+    rows,
+    'ON CONFLICT DO NOTHING RETURNING id, key',
+  );
+  const winners = new Set<NewRequest>();
+  for (const { id, key } of inserted.sort((a, b) => a.id - b.id)) {
+    const offer = first.get(key) as NewRequest;
+    first.delete(key);
+    winners.add(offer);
+    known.set(key, offer.dataHash);
+    if (offer.shard !== write.shard) write.woken.add(offer.shard);
+    else write.queued.push({ id, key, queue: offer.queue, request: offer.request, attempts: [], starts: 0 });
+  }
+  addTo(write.counts, 'requests.queued', inserted.length);
+  const query = 'SELECT key, data_hash FROM requests WHERE run_id = ? AND key IN (?*)';
+  for (const row of await allIn<{ key: string; data_hash: string | null }>(tx, query, [runId], [...first.keys()])) {
+    known.set(row.key, row.data_hash ?? undefined);
+  }
+  for (const offer of offers) if (!winners.has(offer)) countDuplicate(write, offer, known.get(offer.key));
+}
+
+/**
+ * Queues the target of a redirect. If that URL has only redirected so far, as a cookie gate does, the hop takes over
+ * its key. If it is still pending, the hop waits to learn whether it is a page, and so a duplicate, or such a gate.
+ */
+async function placeHop(write: FrontierWrite, hop: NewRequest): Promise<void> {
+  const { tx, runId } = write;
+  const holder = await tx.get<{ id: number; state: JobState; data_hash: string | null }>(
+    `SELECT id, state, data_hash FROM requests WHERE run_id = ? AND key = ?${tx.dialect === 'postgres' ? ' FOR UPDATE' : ''}`,
+    [runId, hop.key],
+  );
+  if (holder?.state === 'redirected') await tx.run('UPDATE requests SET key = NULL WHERE id = ?', [holder.id]);
+  if (!holder || holder.state === 'redirected') return enqueue(write, [hop]);
+  if (holder.state === 'pending') await insertRows(tx, INTO, [rowOf(runId, hop, true)]);
+  countDuplicate(write, hop, holder.data_hash ?? undefined);
+}
+
+/** The hops that waited for a request that has now redirected go on by themselves. */
+async function releaseWaiting(write: FrontierWrite, redirected: readonly Commit[]): Promise<void> {
+  type Row = { id: number; waits_for: string; shard: number; queue: string; data_hash: string | null; request: string };
+  const hashes = new Map(redirected.map(({ job }) => [job?.key ?? '', job && dataHashOf(job.request)]));
+  const query =
+    'DELETE FROM requests WHERE run_id = ? AND waits_for IN (?*) RETURNING id, waits_for, shard, queue, data_hash, request';
+  const rows = await allIn<Row>(write.tx, query, [write.runId], [...hashes.keys()]);
+  for (const { waits_for: key, shard, queue, data_hash, request } of rows.sort((a, b) => a.id - b.id)) {
+    const hop = { key, shard, queue, dataHash: data_hash ?? undefined, request: JSON.parse(request) };
+    countDuplicate(write, hop, hashes.get(key), -1);
+    await placeHop(write, hop);
+  }
+}
+
+export async function writeFrontier(write: FrontierWrite, batch: readonly Commit[]): Promise<void> {
+  const { tx } = write;
+  const ended = new Map<JobState, number[]>();
+  for (const { job, state } of batch) {
+    if (!job || !state) continue;
+    if (state === 'pending') {
+      const params = [
+        JSON.stringify(job.attempts),
+        job.readyAt === undefined ? null : Math.min(Math.ceil(job.readyAt), 8e15),
+        job.id,
+      ];
+      await tx.run('UPDATE requests SET attempts = ?, ready_at = ? WHERE id = ?', params);
+    } else if (!ended.get(state)?.push(job.id)) ended.set(state, [job.id]);
+  }
+  for (const [state, ids] of ended) {
+    await allIn(tx, 'UPDATE requests SET state = ? WHERE id IN (?*)', [state], ids);
+    addTo(write.counts, 'requests.ended', ids.length);
+  }
+  await enqueue(
+    write,
+    batch.flatMap((commit) => commit.requests),
+  );
+  const redirected = batch.filter((commit) => commit.hop);
+  for (const { hop } of redirected) if (hop) await placeHop(write, hop);
+  await releaseWaiting(write, redirected);
+}

@@ -1,0 +1,166 @@
+import type { Delivery } from '../../src/core/exporter.js';
+import { canonicalJson } from '../../src/core/json.js';
+import type { ItemRecord, RunIdentity } from '../../src/core/records.js';
+import { shortHash } from '../../src/core/request-key.js';
+import { addTo, type CommitResult } from '../../src/core/store.js';
+import { allIn, insertRows, type Sql, type SqlValue } from '../sql.js';
+
+/** An exporter's place in the outbox, and the findings that it is sent. */
+export interface Subscription {
+  topic: string;
+  changes: readonly Delivery['change'][];
+}
+
+export interface ItemsWrite extends Pick<CommitResult, 'stored'> {
+  tx: Sql;
+  run: RunIdentity;
+  now: number;
+  counts: Map<string, number>;
+  subscriptions: readonly Subscription[];
+}
+
+interface Current {
+  id: string;
+  hash: string;
+  fetched_at: number;
+  gone_run: number | null;
+}
+
+interface Sighting {
+  item: ItemRecord;
+  hash: string;
+  before?: Current;
+  change: 'new' | 'changed' | 'unchanged' | 'back' | 'stale';
+}
+
+function changeOf(run: RunIdentity, item: ItemRecord, hash: string, before: Current | undefined): Sighting['change'] {
+  if (!before) return 'new';
+  if (run.kind === 'replay' && (item.fetchedAt < before.fetched_at || before.gone_run !== null)) return 'stale';
+  if (before.gone_run !== null) return 'back';
+  return before.hash === hash ? 'unchanged' : 'changed';
+}
+
+/** Fields in another order are no change. Such an item keeps the text that is stored. */
+async function forgiveOrder(tx: Sql, sightings: Sighting[]): Promise<void> {
+  const changed = sightings.filter(({ change }) => change === 'changed');
+  const hashes = changed.map(({ before }) => before?.hash ?? '');
+  const rows = await allIn<{ hash: string; data: string }>(
+    tx,
+    'SELECT hash, data FROM item_data WHERE hash IN (?*)',
+    [],
+    hashes,
+  );
+  const stored = new Map(rows.map(({ hash, data }) => [hash, data]));
+  for (const sighting of changed) {
+    const { before, item } = sighting;
+    const old = before && stored.get(before.hash);
+    if (
+      before &&
+      old?.length === item.json.length &&
+      canonicalJson(JSON.parse(old)) === canonicalJson(JSON.parse(item.json))
+    ) {
+      Object.assign(sighting, { hash: before.hash, change: 'unchanged' });
+    }
+  }
+}
+
+const provenance = ({ url, fetchedAt, snapshotId, lineage }: ItemRecord): SqlValue[] => [
+  url,
+  fetchedAt,
+  snapshotId ?? null,
+  lineage ? JSON.stringify(lineage) : null,
+];
+
+/** Writes to the outbox what each exporter has asked to hear of. */
+export async function writeDeliveries(
+  { tx, run, now, subscriptions }: Pick<ItemsWrite, 'tx' | 'run' | 'now' | 'subscriptions'>,
+  found: readonly { item: ItemRecord; change: Sighting['change'] | 'gone' }[],
+): Promise<void> {
+  const rows = subscriptions.flatMap(({ topic, changes }) =>
+    found.flatMap(({ item, change }) => {
+      if (change === 'stale' || !changes.includes(change)) return [];
+      const delivery: Delivery = {
+        idempotencyKey: `${run.id}-${item.id}-${shortHash(`${item.fetchedAt} ${change}`).slice(0, 8)}`,
+        spider: run.spider,
+        runId: run.id,
+        type: item.type,
+        key: JSON.parse(item.key),
+        change,
+        item: JSON.parse(item.json),
+        sourceUrl: item.url,
+        fetchedAt: new Date(item.fetchedAt).toISOString(),
+        snapshotId: item.snapshotId ?? null,
+      };
+      return [[topic, delivery.idempotencyKey, JSON.stringify(delivery), now, now]];
+    }),
+  );
+  await insertRows(tx, 'outbox (topic, key, payload, created_at, due_at)', rows);
+}
+
+/** Upserts a batch's items. Of those with one key in a run, the first stays: the unique index on sightings decides. */
+export async function writeItems(write: ItemsWrite, items: readonly ItemRecord[]): Promise<void> {
+  const { tx, run, counts, stored } = write;
+  const first = new Map<string, ItemRecord>();
+  for (const item of items) if (!first.has(item.id)) first.set(item.id, item);
+  const query = 'SELECT id, hash, fetched_at, gone_run FROM items WHERE id IN (?*)';
+  const current = new Map((await allIn<Current>(tx, query, [], [...first.keys()])).map((row) => [row.id, row]));
+  const offered = [...first.values()].map((item): Sighting => {
+    const [hash, before] = [shortHash(item.json), current.get(item.id)];
+    return { item, hash, before, change: changeOf(run, item, hash, before) };
+  });
+  await forgiveOrder(tx, offered);
+
+  const accepted = await insertRows<{ item_id: string }>(
+    tx,
+    'sightings (run_id, item_id, type, change, hash, previous_hash, source_url, fetched_at, snapshot_id, lineage)',
+    offered.map(({ item, change, hash, before }) => [
+      run.id,
+      item.id,
+      item.type,
+      change,
+      hash,
+      before?.hash ?? null,
+      ...provenance(item),
+    ]),
+    'ON CONFLICT DO NOTHING RETURNING item_id',
+  );
+  const ids = new Set(accepted.map((row) => row.item_id));
+  const seen = offered.filter(({ item }) => ids.has(item.id));
+
+  const data = seen.filter(({ hash, before }) => hash !== before?.hash).map(({ hash, item }) => [hash, item.json]);
+  await insertRows(tx, 'item_data (hash, data)', data, 'ON CONFLICT DO NOTHING');
+  await insertRows(
+    tx,
+    'items (id, tenant, spider, type, key, hash, first_run, last_run, source_url, fetched_at, snapshot_id, lineage)',
+    seen
+      .filter(({ change }) => change !== 'stale')
+      .map(({ item, hash }) => [
+        item.id,
+        run.tenant,
+        run.spider,
+        item.type,
+        item.key,
+        hash,
+        run.id,
+        run.id,
+        ...provenance(item),
+      ]),
+    `ON CONFLICT (id) DO UPDATE SET hash = excluded.hash, last_run = excluded.last_run, gone_run = NULL,
+     source_url = excluded.source_url, fetched_at = excluded.fetched_at, snapshot_id = excluded.snapshot_id,
+     lineage = excluded.lineage`,
+  );
+  await writeDeliveries(write, seen);
+
+  const kept = new Map(seen.map(({ item, hash }) => [item.id, hash]));
+  for (const { item, change } of seen) {
+    stored.set(item, change);
+    addTo(counts, `items.${item.type}.valid`);
+    addTo(counts, `items.${item.type}.${change}`);
+  }
+  for (const item of items) {
+    if (stored.has(item)) continue;
+    addTo(counts, `items.${item.type}.duplicate`);
+    if (shortHash(item.json) !== (kept.get(item.id) ?? current.get(item.id)?.hash))
+      addTo(counts, `items.${item.type}.conflicting`);
+  }
+}

@@ -1,0 +1,61 @@
+import { closeSync, mkdirSync, openSync, readFileSync, rmSync, writeSync } from 'node:fs';
+import { dirname } from 'node:path';
+import type { CrashJournal } from '../src/core/budget.js';
+
+const SLOT = 8;
+
+function read(path: string): number[] | undefined {
+  try {
+    const bytes = readFileSync(path);
+    return Array.from({ length: Math.floor(bytes.length / SLOT) }, (_, slot) => bytes.readDoubleLE(slot * SLOT)).filter(
+      Boolean,
+    );
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * A file of slots, each holding the id of a job that is in its callback. A plain write outlives the process, and
+ * costs microseconds where a commit would cost a wait. `previous` is the file of the owner before.
+ */
+export function openJournal(path: string, previous: string): CrashJournal {
+  const suspects = read(previous);
+  const free: number[] = [];
+  const buffer = Buffer.alloc(SLOT);
+  let slots = 0;
+  let file: number | undefined;
+  // The journal only sharpens the blame for a crash, so a disk that refuses it stops nothing.
+  const attempt = (action: () => void): void => {
+    try {
+      action();
+    } catch {}
+  };
+  const write = (slot: number, id: number): void =>
+    attempt(() => {
+      buffer.writeDoubleLE(id);
+      if (file !== undefined) writeSync(file, buffer, 0, SLOT, slot * SLOT);
+    });
+  attempt(() => {
+    mkdirSync(dirname(path), { recursive: true });
+    file = openSync(path, 'w');
+    rmSync(previous, { force: true });
+  });
+  return {
+    suspects,
+    enter(id) {
+      const slot = free.pop() ?? slots++;
+      write(slot, id);
+      return () => {
+        write(slot, 0);
+        free.push(slot);
+      };
+    },
+    close() {
+      const closing = file;
+      file = undefined;
+      if (closing !== undefined) closeSync(closing);
+      attempt(() => rmSync(path));
+    },
+  };
+}

@@ -1,0 +1,67 @@
+import type { Coding } from '../../src/core/response.js';
+import type { Snapshot, SnapshotMeta, SnapshotStore } from '../../src/core/snapshot.js';
+import { allIn, type Database, insertRows, type Sql } from '../sql.js';
+import { checkSnapshotId } from './packing.js';
+
+/** The value of the setting `snapshots` that keeps bodies in the database. */
+export const IN_DATABASE = 'database';
+
+export interface SnapshotRow {
+  id: string;
+  url: string;
+  status: number;
+  fetched_at: number;
+  sha256: string;
+  size: number;
+  headers: string;
+  /** The setting `snapshots` as it was when the body was stored. */
+  place: string;
+  pruned_at: number | null;
+  coding: Coding;
+  body: Buffer | null;
+}
+
+export function metaOf({
+  id,
+  url,
+  status,
+  fetched_at,
+  sha256,
+  size,
+  headers,
+}: Omit<SnapshotRow, 'body'>): SnapshotMeta {
+  return { id, url, status, fetchedAt: fetched_at, sha256, size, headers: JSON.parse(headers) };
+}
+
+/** Lists snapshots in the database, with their bodies if `place` is there too. One that was pruned comes back. */
+export async function insertSnapshots(tx: Sql, snapshots: readonly Snapshot[], place: string): Promise<void> {
+  const distinct = new Map(snapshots.toReversed().map((snapshot) => [snapshot.id, snapshot]));
+  await insertRows(
+    tx,
+    'snapshots (id, url, status, fetched_at, sha256, size, headers, place, coding, body)',
+    [...distinct.values()].map(({ id, url, status, fetchedAt, sha256, size, headers, packed }) => [
+      ...[id, url, status, fetchedAt, sha256, size, JSON.stringify(headers), place, packed.coding],
+      place === IN_DATABASE ? packed.bytes : null,
+    ]),
+    `ON CONFLICT (id) DO UPDATE SET place = excluded.place, coding = excluded.coding, body = excluded.body, pruned_at = NULL
+     WHERE snapshots.pruned_at IS NOT NULL OR (snapshots.place <> excluded.place AND snapshots.place <> '${IN_DATABASE}')`,
+  );
+}
+
+export function databaseSnapshots(db: Database): SnapshotStore {
+  return {
+    put: (snapshots) => db.transaction((tx) => insertSnapshots(tx, snapshots, IN_DATABASE)),
+    async get(id) {
+      checkSnapshotId(id);
+      const row = await db.get<SnapshotRow>('SELECT * FROM snapshots WHERE id = ?', [id]);
+      return row?.body ? { ...metaOf(row), packed: { coding: row.coding, bytes: row.body } } : undefined;
+    },
+    async delete(ids) {
+      for (const id of ids) checkSnapshotId(id);
+      await db.transaction((tx) =>
+        allIn(tx, 'UPDATE snapshots SET body = NULL, pruned_at = ? WHERE id IN (?*)', [Date.now()], ids),
+      );
+    },
+    close: async () => {},
+  };
+}

@@ -1,0 +1,48 @@
+import { migrate } from './migrations.js';
+import { Results } from './results.js';
+import { Runs } from './runs.js';
+import { type Claim, type ShardOptions, SqlShard } from './shard.js';
+import { type SnapshotPlaces, Snapshots } from './snapshots/index.js';
+import type { Database } from './sql.js';
+import { openSqlite } from './sqlite.js';
+
+export const isPostgresUrl = (database: string): boolean => /^postgres(ql)?:\/\//.test(database);
+
+/** Everything that is kept, on SQLite or PostgreSQL. */
+export class Store {
+  readonly runs: Runs;
+  readonly results: Results;
+  readonly snapshots: Snapshots;
+
+  private constructor(
+    readonly db: Database,
+    places: SnapshotPlaces,
+  ) {
+    this.runs = new Runs(db);
+    this.results = new Results(db);
+    this.snapshots = new Snapshots(db, places);
+  }
+
+  /** Opens a `postgres://` URL or a SQLite file, and brings it to the newest format. */
+  static async open(database: string, places: SnapshotPlaces): Promise<Store> {
+    const db = isPostgresUrl(database)
+      ? (await import('./postgres.js')).openPostgres(database)
+      : await openSqlite(database);
+    try {
+      await migrate(db);
+    } catch (error) {
+      await db.close();
+      throw error;
+    }
+    return new Store(db, places);
+  }
+
+  shard(claim: Claim, options?: ShardOptions): SqlShard {
+    return new SqlShard(this.db, this.snapshots, claim, options);
+  }
+
+  async close(): Promise<void> {
+    await this.snapshots.close();
+    await this.db.close();
+  }
+}
