@@ -5,7 +5,8 @@ import { LostOwnership, messageOf, UsageError } from '../core/errors.js';
 import type { RunRecord, RunStatus } from '../core/records.js';
 import type { Ending } from '../engine/engine.js';
 import { check } from '../health/checks.js';
-import { type Report, reportOf } from '../health/report.js';
+import { reportOf } from '../health/figures.js';
+import type { Report } from '../health/report.js';
 import { queueAlerts } from './alerts.js';
 import type { Plan } from './plan.js';
 
@@ -34,7 +35,7 @@ export async function conclude(
   const healthy = findings.every(({ severity }) => severity === 'warning');
   // A list page that was lost, or a callback that threw, may hide items that are still there.
   const complete = ending.how === 'drained' && !run.counts.dead && !run.counts['callbacks.threw'];
-  const report = reportOf({ ...run, healthy, complete }, findings, now);
+  const report = { ...reportOf({ ...run, healthy, complete }, now), findings };
   if (ending.error instanceof UsageError) report.exitCode = 2;
   if (ending.error instanceof LostOwnership) return report;
   try {
@@ -42,7 +43,7 @@ export async function conclude(
       if (healthy && complete && run.kind === 'crawl') {
         const gone = await markGone(tx, run, subscriptions, now);
         for (const [type, count] of Object.entries(gone)) run.counts[`items.${type}.gone`] = count;
-        Object.assign(report, reportOf({ ...run, healthy, complete }, findings, now));
+        Object.assign(report, reportOf({ ...run, healthy, complete }, now), { findings });
       }
       await store.runs.end(tx, runId, { status, reason, healthy, complete, report, now });
       await queueAlerts(tx, plan, { ...run, healthy, complete }, report);

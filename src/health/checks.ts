@@ -2,13 +2,9 @@ import { itemTotal, pendingOf } from '../core/progress.js';
 import type { RunRecord } from '../core/records.js';
 import type { Spider } from '../core/spider.js';
 import { plural } from '../core/text.js';
+import type { Finding } from './finding.js';
 
-/** Something wrong with a run, in a sentence. A `failure` makes it exit 1. */
-export interface Finding {
-  check: string;
-  severity: 'failure' | 'warning';
-  message: string;
-}
+export type { Finding };
 
 /** Judges a run that has stopped. `stuck` lists the origins whose requests could not be sent. */
 export function check(run: RunRecord, spider: Spider, stuck: readonly { origin: string; reason: string }[]): Finding[] {
