@@ -11,7 +11,12 @@ test('follows a redirect to another site, and stores and announces nothing', asy
   const site = await serve({ '/': redirect(`${other.url}/end`) });
   const home = project();
   const heard = [];
-  const config = { snapshots: 'file:pages', database: 'own.db', on: { response: (event) => heard.push(event) } };
+  const config = {
+    allowPrivate: ['127.0.0.2'],
+    snapshots: 'file:pages',
+    database: 'own.db',
+    on: { response: (event) => heard.push(event) },
+  };
   const response = await fetchOne(site.url, home.options({ config }));
   expect([response.url, response.css('h1').text()]).toEqual([`${other.url}/end`, 'End']);
   expect(other.requests.map(({ path }) => path)).toEqual(['/robots.txt', '/end']);
