@@ -1,0 +1,32 @@
+import type { Clock } from '../core/clock.js';
+import { Refusal } from './refusal.js';
+
+const MINUTE = 60_000;
+
+/** Lets each caller do something so many times a minute. Its counts are forgotten each minute, so they stay few. */
+export class RateLimit {
+  readonly #counts = new Map<string, number>();
+  #endsAt = 0;
+
+  /** `what` completes "The limit is N … a minute". */
+  constructor(
+    private readonly most: number,
+    private readonly what: string,
+    private readonly clock: Clock,
+  ) {}
+
+  /** Throws a 429 once the caller has had its share. */
+  take(caller: string): void {
+    const now = this.clock.now();
+    if (now >= this.#endsAt) {
+      this.#counts.clear();
+      this.#endsAt = now + MINUTE;
+    }
+    const count = (this.#counts.get(caller) ?? 0) + 1;
+    this.#counts.set(caller, count);
+    if (count <= this.most) return;
+    const wait = String(Math.ceil((this.#endsAt - now) / 1000));
+    const message = `The limit is ${this.most} ${this.what} a minute. Try again in ${wait}s.`;
+    throw new Refusal(429, 'too_frequent', message, { 'retry-after': wait });
+  }
+}
