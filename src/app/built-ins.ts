@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { blocks } from '../../middlewares/blocks.js';
 import { conditional } from '../../middlewares/conditional.js';
 import { cookies } from '../../middlewares/cookies.js';
 import { headers } from '../../middlewares/headers.js';
@@ -29,6 +30,7 @@ export function middlewaresOf({ settings }: Workspace, entries: readonly Placed<
     redirect(),
     retry(),
     pacing(),
+    blocks(),
     headers(),
     cookies(),
     snapshot(),
