@@ -3,6 +3,7 @@ import { createSpider, isSpiderClass } from '../core/create-spider.js';
 import { messageOf, UsageError } from '../core/errors.js';
 import type { Listeners } from '../core/events.js';
 import type { Exporter } from '../core/exporter.js';
+import { settingsWithHealth } from '../core/health-rules.js';
 import type { Middleware } from '../core/middleware.js';
 import type { Pipeline } from '../core/pipeline.js';
 import { Secrets } from '../core/secret.js';
@@ -63,7 +64,11 @@ export function planOf(
       { cause: error },
     );
   }
-  workspace = workspaceOf(options, { source: `the spider "${spider.name}"`, values: spider.settings }, secrets);
+  workspace = workspaceOf(
+    options,
+    { source: `the spider "${spider.name}"`, values: settingsWithHealth(spider) },
+    secrets,
+  );
   const all: Extensions[] = [workspace.extensions, spider, options];
   return {
     ...workspace,

@@ -1,4 +1,5 @@
 import { UsageError } from '../core/errors.js';
+import { barrenMemo } from '../core/health-rules.js';
 import { responseOf } from '../core/middleware.js';
 import type { Drop, Fail } from '../core/outcome.js';
 import { shortHash } from '../core/request-key.js';
@@ -50,8 +51,11 @@ export async function deliverResponse(visit: Visit, response: Response): Promise
   if (harvested.items > 0) count(`callback.${request.callback}.items`, harvested.items);
   if (response.status < 300 && response.headers['content-type']?.includes('html')) {
     count('pages.html');
-    if (harvested.outputs === 0) count('pages.barren');
-    if (harvested.outputs === 0) count(`callback.${request.callback}.barren`);
+    if (harvested.outputs > 0) return;
+    count('pages.barren');
+    count(`callback.${request.callback}.barren`);
+    const json = JSON.stringify({ url: response.url, snapshotId: response.snapshotId });
+    visit.commit.memos.push({ lasting: false, name: barrenMemo(request.callback), json });
   }
 }
 

@@ -122,7 +122,7 @@ export class Engine {
       const quiet = this.#visits === 0 && writer.idle && !this.#login.running;
       const halted = this.#ending !== undefined || this.#outOfPages;
       if (!halted) seeder.feed(quiet && !scheduler.waiting);
-      if (quiet && (halted || (!scheduler.waiting && !seeder.pulling))) break;
+      if (quiet && (halted || (!scheduler.waiting && !seeder.pulling && !seeder.addCanaries()))) break;
       await this.#change();
     }
 

@@ -1,6 +1,7 @@
 import { checkRequest } from '../core/check-request.js';
 import { siteOfRequest, TALLY } from '../core/descent.js';
 import { messageOf, OperationalError, UsageError } from '../core/errors.js';
+import { canaryRequests } from '../core/health-rules.js';
 import { pendingOf } from '../core/progress.js';
 import { draft, isDraft, type Request } from '../core/request.js';
 import { hostnameOf } from '../core/request-key.js';
@@ -22,6 +23,7 @@ export class Seeder {
   pulling = false;
   #iterator?: Iterator<unknown> | AsyncIterator<unknown>;
   #index = 0;
+  #canariesOffered = false;
   readonly #offeredBefore: number;
 
   constructor(
@@ -44,6 +46,21 @@ export class Seeder {
         this.pulling = false;
         this.changed();
       });
+  }
+
+  /** Queues the canaries that the crawl did not reach. They come last, so that a link with its `data` wins. */
+  addCanaries(): boolean {
+    const { spider, shard, intake, nameOf, writer } = this.runtime;
+    if (this.#canariesOffered || !this.done || shard.index > 0) return false;
+    this.#canariesOffered = true;
+    const commit = emptyCommit();
+    for (const canary of canaryRequests(spider, shard.counts)) {
+      const request = checkRequest(canary, nameOf);
+      nameStart(this.runtime, commit, request);
+      commit.requests.push({ ...intake.place(request), repeat: true });
+    }
+    if (commit.requests.length > 0) void writer.write(commit);
+    return commit.requests.length > 0;
   }
 
   close(): void {
