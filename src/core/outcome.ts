@@ -40,6 +40,8 @@ export interface Fail {
   message: string;
   response?: Response;
   error?: FetchError;
+  /** With `error`: whether the request had gone out, so that the server may have acted on it. */
+  sent?: boolean;
   /** Set when it ran out of tries, which makes it a dead letter. */
   exhausted?: boolean;
 }

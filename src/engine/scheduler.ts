@@ -51,6 +51,7 @@ export class Scheduler {
   readonly #timers = new Set<() => void>();
   readonly #events: HostEvents;
   #browserDown?: string;
+  #browsersStarting = 0;
   #loads = 0;
   #holds = 0;
   #pumping = false;
@@ -128,6 +129,15 @@ export class Scheduler {
     });
   }
 
+  /** Starts no rendered page until the result is called. They would use up the visits that plain requests need. */
+  holdBrowserLane(): () => void {
+    this.#browsersStarting++;
+    return () => {
+      this.#browsersStarting--;
+      this.pump();
+    };
+  }
+
   /** Leaves rendered pages pending, for want of a browser. */
   closeBrowserLane(reason: string): void {
     this.#browserDown = reason;
@@ -185,8 +195,8 @@ export class Scheduler {
   #next(): Host | undefined {
     const { http, browser, start } = this.#blocked;
     const unblocked =
-      (http.size > 0 && this.#free.http > 0 && http) ||
-      (browser.size > 0 && this.#free.browser > 0 && browser) ||
+      (http.size > 0 && this.#isOpen('http') && http) ||
+      (browser.size > 0 && this.#isOpen('browser') && browser) ||
       (start.size > 0 && this.options.canStart() && start);
     if (unblocked) {
       const [host] = unblocked;
@@ -244,8 +254,12 @@ export class Scheduler {
   }
 
   #hasRoom(lane: Lane, host: Host): boolean {
-    if (this.#free[lane] <= 0) this.#blocked[lane].add(host);
-    return this.#free[lane] > 0;
+    if (!this.#isOpen(lane)) this.#blocked[lane].add(host);
+    return this.#isOpen(lane);
+  }
+
+  #isOpen(lane: Lane): boolean {
+    return this.#free[lane] > 0 && (lane === 'http' || this.#browsersStarting === 0);
   }
 
   #slot(host: Host, lane: Lane): Slot {

@@ -55,6 +55,7 @@ async function takeTurn(visit: Visit, outgoing: Outgoing): Promise<Permit | Outc
 
 /** A browser starts while no host's slot is held. Without one, rendered pages stay pending. */
 async function warmUp(visit: Visit, warming: Promise<void>): Promise<Outcome | undefined> {
+  const reopen = visit.runtime.scheduler.holdBrowserLane();
   visit.releaseSlot();
   try {
     await warming;
@@ -65,6 +66,8 @@ async function warmUp(visit: Visit, warming: Promise<void>): Promise<Outcome | u
     return visit.job
       ? { type: 'defer', reason: error.message }
       : { type: 'fail', kind: 'render', message: error.message };
+  } finally {
+    reopen();
   }
 }
 
@@ -129,6 +132,7 @@ export async function send(visit: Visit, outgoing: Outgoing, vet: TransportConte
     if (!(error instanceof FetchError)) throw error;
     const message = secrets.redact(messageOf(error));
     if (error.code === 'private-address') return { type: 'drop', kind: 'scope', message };
+    const wentOut = tried;
     // A connection that failed was a call on the host all the same.
     if (!tried && error.retryable) sent();
     return {
@@ -136,6 +140,7 @@ export async function send(visit: Visit, outgoing: Outgoing, vet: TransportConte
       kind: error.code === 'no-snapshot' || error.code === 'render' ? error.code : 'network',
       message,
       error,
+      sent: wentOut,
     };
   } finally {
     turn.release();
