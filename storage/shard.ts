@@ -22,6 +22,8 @@ export interface Claim {
 
 export interface ShardOptions {
   subscriptions?: readonly Subscription[];
+  /** Awaited before each commit, outside its transaction. */
+  room?(): Promise<unknown>;
   /** Runs inside each commit that gave requests to other shards. */
   wake?(tx: Sql, shards: ReadonlySet<number>): Promise<void>;
 }
@@ -117,6 +119,7 @@ export class SqlShard implements Shard {
   async commit(batch: readonly Commit[], now: number): Promise<CommitResult> {
     const snapshots = batch.flatMap((commit) => commit.snapshots);
     const items = batch.flatMap((commit) => commit.items);
+    await this.options.room?.();
     await this.snapshots.prepare(snapshots);
     await this.#declare(
       items.flatMap(({ contract }) => (contract && !this.#declared.has(contract.name) ? [contract] : [])),

@@ -5,6 +5,8 @@ import type { Report } from '../health/report.js';
 export interface Attendant {
   /** Called a few times a second. */
   progress?(progress: Progress): void;
+  /** Awaited before each commit. While it waits, the commit buffer fills and fetching stops. It never throws. */
+  room?(): Promise<void>;
   /** Called once, after the run is judged. There is no report if that failed. It never throws. */
   finish(report: Report | undefined): Promise<void>;
 }

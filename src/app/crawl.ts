@@ -62,8 +62,9 @@ export async function crawl(Spider: SpiderClass, options: CrawlOptions = {}): Pr
   return withStore(plan, async (store) => {
     const { claim, resumed } = await begin(plan, store, options.fresh ?? false);
     const { run } = claim;
-    const shard = store.shard(claim, { subscriptions });
     const attendants: Attendant[] = [];
+    const room = () => Promise.all(attendants.map((attendant) => attendant.room?.()));
+    const shard = store.shard(claim, { subscriptions, room });
     const onProgress = (progress: Progress): void => {
       options.onProgress?.(progress);
       for (const attendant of attendants) attendant.progress?.(progress);

@@ -17,6 +17,8 @@ export interface SnapshotMeta {
 
 export interface Snapshot extends SnapshotMeta {
   packed: Packed;
+  /** Read from the store for a 304. It is written again only if it has been pruned since. */
+  reused?: boolean;
 }
 
 /** Where snapshots are kept. Saving one twice changes nothing. */

@@ -79,13 +79,14 @@ export class Visit implements Archive {
       kept: Record<string, string>,
       packed?: Fetched['packed'],
       id = snapshotId(at, bytes),
+      reused = false,
     ): string => {
       const meta = { id, url: at, status, fetchedAt, sha256: sha256(bytes), size: bytes.length, headers: kept };
-      this.commit.snapshots.push({ ...meta, packed: packed ?? { coding: 'identity', bytes } });
+      this.commit.snapshots.push({ ...meta, packed: packed ?? { coding: 'identity', bytes }, reused });
       return id;
     };
     const known = response.snapshotId;
-    const id = notModified && known ? known : save(url, body, headers, fetched.packed, known);
+    const id = save(url, body, headers, fetched.packed, known, notModified && known !== undefined);
     const captured = fetched.captured && Buffer.from(JSON.stringify(fetched.captured));
     this.commit.fetches.push({
       requestId: this.job?.id,
