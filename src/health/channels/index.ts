@@ -9,6 +9,8 @@ import { sendPagerDuty } from './pagerduty.js';
 import { sendSlack } from './slack.js';
 import { sendWebhook } from './webhook.js';
 
+export { channelLabel } from './label.js';
+
 export interface SendOptions {
   /** The time to sign with, in milliseconds since 1970. By default, the clock's. */
   now?: number;
@@ -116,10 +118,13 @@ function asUuid(id: string): string {
 /** The alert as lines that are safe for a terminal, without a final newline. */
 export const consoleAlert = (alert: Alert): string => plainText(alert);
 
-/** A name such as `slack-1a2b3c4d`: free of secrets, the same in every process, and different for each destination. */
-export function channelLabel(channel: AlertChannel): string {
-  // A password may be guessable from its hash, so it is left out.
-  const url = channel.url?.replace(/\/\/[^/]*@/, '//');
-  const recipient = channel.type === 'email' ? channel.to : channel.type === 'pagerduty' && channel.secret;
-  return `${channel.type}-${sha256(JSON.stringify([url, recipient])).slice(0, 8)}`;
-}
+/** The least time between two messages that keeps within each service's limit. */
+export const SPACING: Record<AlertChannel['type'], number> = {
+  dingtalk: 3100,
+  wecom: 3100,
+  feishu: 650,
+  slack: 1000,
+  pagerduty: 500,
+  email: 0,
+  webhook: 0,
+};
