@@ -1,13 +1,15 @@
 import type { Subscription } from '../../storage/commit/items.js';
 import { markGone } from '../../storage/gone.js';
+import { saveProfile } from '../../storage/health.js';
 import type { Store } from '../../storage/store.js';
 import { LostOwnership, messageOf, UsageError } from '../core/errors.js';
 import type { RunRecord, RunStatus } from '../core/records.js';
 import type { Ending } from '../engine/engine.js';
-import { check } from '../health/checks.js';
-import { reportOf } from '../health/figures.js';
+import { profileOf } from '../health/baseline.js';
+import { addGone } from '../health/figures.js';
 import type { Report } from '../health/report.js';
 import { queueAlerts } from './alerts.js';
+import { isPartial, judge } from './health/judge.js';
 import type { Plan } from './plan.js';
 
 const STATUS: Record<Ending['how'], RunStatus> = {
@@ -31,20 +33,22 @@ export async function conclude(
   const status = STATUS[ending.how];
   const reason = ending.how === 'failed' ? plan.secrets.redact(messageOf(ending.error)) : ending.reason;
   const run: RunRecord = { ...((await store.runs.get(runId)) as RunRecord), status, reason };
-  const findings = check(run, plan.spider, ending.stuck);
-  const healthy = findings.every(({ severity }) => severity === 'warning');
-  // A list page that was lost, or a callback that threw, may hide items that are still there.
-  const complete = ending.how === 'drained' && !run.counts.dead && !run.counts['callbacks.threw'];
-  const report = { ...reportOf({ ...run, healthy, complete }, now), findings };
+  const report = await judge(plan, store, run, ending, now);
+  const { healthy } = report;
+  const partial = isPartial(plan, ending);
+  // A list page that was lost or blocked, or a callback that threw, may hide items that are still there.
+  const lossy = ['dead', 'failed.blocked', 'callbacks.threw'].some((name) => run.counts[name]);
+  const complete = ending.how === 'drained' && !partial && !lossy;
+  report.complete = complete;
   if (ending.error instanceof UsageError) report.exitCode = 2;
   if (ending.error instanceof LostOwnership) return report;
   try {
     await store.db.transaction(async (tx) => {
       if (healthy && complete && run.kind === 'crawl') {
         const gone = await markGone(tx, run, subscriptions, now);
-        for (const [type, count] of Object.entries(gone)) run.counts[`items.${type}.gone`] = count;
-        Object.assign(report, reportOf({ ...run, healthy, complete }, now), { findings });
+        addGone(report, gone);
       }
+      if (status === 'finished' && run.kind === 'crawl') await saveProfile(tx, runId, partial, profileOf(report));
       await store.runs.end(tx, runId, { status, reason, healthy, complete, report, now });
       await queueAlerts(tx, plan, { ...run, healthy, complete }, report);
     });

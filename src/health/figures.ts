@@ -121,3 +121,14 @@ export function reportOf(run: RunRecord, now: number, declared: readonly string[
     counts,
   };
 }
+
+/** Enters the items that a run found to be gone, by type. */
+export function addGone(report: Report, gone: Record<string, number>): void {
+  for (const [type, count] of Object.entries(gone)) report.counts[`items.${type}.gone`] = count;
+  const listed = report.types.map(({ name }) => name);
+  report.types = typesOf(report.counts, listed).map((type, index) => ({
+    ...(report.types[index] ?? type),
+    gone: type.gone,
+  }));
+  report.items.gone = itemTotal(report.counts, 'gone');
+}

@@ -39,3 +39,10 @@ export function fixText({ field, kind, selector, code, matched, pages, changed }
   const others = changed > 0 ? `, and finds a changed value on ${changed} more` : '';
   return `${field}: \`${kind === 'css' ? selector : code}\` matches on ${matched} of ${pages} page${pages === 1 ? '' : 's'}${others}`;
 }
+
+const finding =
+  (severity: Finding['severity']) =>
+  (check: string, message: string, more: Partial<Finding> = {}): Finding => ({ check, severity, message, ...more });
+
+export const failure = finding('failure');
+export const warning = finding('warning');

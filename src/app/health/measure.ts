@@ -1,0 +1,56 @@
+import { fetchedBetween, lastChangeBefore, sampleItems } from '../../../storage/health.js';
+import type { Store } from '../../../storage/store.js';
+import { itemTotal } from '../../core/progress.js';
+import type { RunRecord } from '../../core/records.js';
+import type { Prices } from '../../core/settings/health.js';
+import { costOf } from '../../health/cost.js';
+import { ErrorGroups } from '../../health/error-groups.js';
+import { reportOf } from '../../health/figures.js';
+import { Profiler } from '../../health/profile.js';
+import type { Report } from '../../health/report.js';
+
+/** Items of a type beyond which its fields are measured on a sample. It gives a rate to about 2 points. */
+export const PROFILED = 2000;
+
+/** A report with no verdict yet, and what was learnt in making it. */
+export interface Measured {
+  report: Report;
+  deadLinks: number;
+  profilers: Map<string, Profiler>;
+}
+
+/** Reads from the store all that a report tells. `contracts` gives the fields of the declared types. */
+export async function measure(
+  { db, results }: Store,
+  run: RunRecord,
+  now: number,
+  prices: Prices | undefined,
+  contracts: ReadonlyMap<string, readonly string[]> = new Map(),
+): Promise<Measured> {
+  const report = reportOf(run, now, [...contracts.keys()]);
+  const profilers = new Map<string, Profiler>();
+  for (const type of report.types) {
+    const profiler = new Profiler(contracts.get(type.name));
+    for await (const items of type.valid > 0 ? sampleItems(db, run.id, type.name, PROFILED / type.valid) : [])
+      for (const item of items) profiler.add(item);
+    Object.assign(type, { profiled: profiler.count, fields: profiler.fields() });
+    profilers.set(type.name, profiler);
+  }
+
+  const groups = new ErrorGroups();
+  if (report.failed + report.errors.layers.parse > 0)
+    for await (const failures of results.failures(run.id)) for (const failure of failures) groups.addFailure(failure);
+  if (report.items.rejected > 0)
+    for await (const rejects of results.rejects(run.id)) for (const reject of rejects) groups.addReject(reject);
+  report.errors.groups = groups.commonest();
+  if (run.status === 'stalled' && run.reason) {
+    report.errors.layers.process++;
+    report.errors.groups.push({ layer: 'process', kind: 'error', message: run.reason, count: 1 });
+  }
+
+  const changes = report.items.new + report.items.changed + itemTotal(run.counts, 'back');
+  const lastChangeAt = changes > 0 ? run.activeAt : await lastChangeBefore(db, run);
+  report.freshness = { ...(await fetchedBetween(db, run.id)), lastChangeAt };
+  report.cost = prices && costOf(report, prices);
+  return { report, deadLinks: groups.deadLinks, profilers };
+}
