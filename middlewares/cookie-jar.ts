@@ -72,7 +72,9 @@ export class SiteJar {
   /** Takes in what has changed in the saved list since it was last read. */
   merge(saved: unknown): this {
     const before = this.#read;
-    this.#read = new Map((saved as Cookie[]).map((cookie) => [idOf(cookie), JSON.stringify(cookie)]));
+    // A cookie that held a secret was saved without it, and is of no use.
+    const whole = (saved as Cookie[]).filter(({ value }) => !value.includes('__secret_'));
+    this.#read = new Map(whole.map((cookie) => [idOf(cookie), JSON.stringify(cookie)]));
     for (const [id, json] of this.#read) if (before.get(id) !== json) this.put(JSON.parse(json));
     for (const [id, json] of before) if (!this.#read.has(id)) this.put({ ...JSON.parse(json), expires: 0 });
     return this;

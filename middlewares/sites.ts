@@ -22,7 +22,7 @@ export function sites(): Middleware {
     handle(request, next, context) {
       if (context.askedBy) return next();
       const drop = check(request, context);
-      if (drop || context.settings.maxPagesPerSite === undefined) return drop ?? next();
+      if (drop || request.sitemap || context.settings.maxPagesPerSite === undefined) return drop ?? next();
       // Counted ahead, so that requests in flight cannot overshoot, and taken back if it was no page.
       const pages = TALLY.sitePages(siteOfRequest(request));
       context.addTally(pages);

@@ -109,6 +109,8 @@ export interface Request {
   first?: Request;
   /** How often the login had lapsed when this request was answered. */
   lapses?: number;
+  /** When its chain of redirects began, to tell whether the login has been renewed since. */
+  chainBegan?: number;
   /** The page that yielded this request. */
   referrer?: string;
   /** The `user:password` of its URL, or of the page of the same origin that yielded it. */

@@ -1,11 +1,12 @@
 import type { NameOf } from './check-request.js';
-import { messageOf } from './errors.js';
+import { messageOf, UsageError } from './errors.js';
+import { isPlainObject } from './json.js';
 import { didYouMean } from './nearest.js';
 import type { Selectors } from './page.js';
 import { type Callback, draft, type RequestDraft, type RequestOptions, type SitemapFilter } from './request.js';
 import type { Response } from './response.js';
 
-/** Matched against a whole URL: a regular expression, text that it must contain, or a list of which any will do. */
+/** Matched against a URL without its fragment: a regular expression, text that it must contain, or a list of which any will do. */
 export type UrlPattern = RegExp | string | readonly (RegExp | string)[];
 
 /** Which links to follow, and where their pages go. */
@@ -20,12 +21,16 @@ export interface LinkRule {
   follow?: boolean;
   /** Skip links marked `rel=nofollow`, and all links of a page that says `nofollow`. */
   nofollow?: boolean;
-  /** Skip the callback for a page with the same `rel=canonical` and the same text as an earlier one. */
+  /** Skip the items of a page with the same `rel=canonical` and the same content as an earlier one. */
   canonical?: boolean;
   options?: Omit<RequestOptions<never>, 'method' | 'body' | 'json' | 'form'>;
 }
 
 const RULE_KEYS = ['allow', 'deny', 'within', 'callback', 'follow', 'nofollow', 'canonical', 'options'];
+
+const A_PATTERN = 'a string, a regular expression or a list of them';
+const isPattern = (value: unknown): boolean =>
+  [value ?? []].flat().every((one) => typeof one === 'string' || one instanceof RegExp);
 
 function matches(pattern: UrlPattern, url: string): boolean {
   if (typeof pattern === 'string') return url.includes(pattern);
@@ -40,6 +45,10 @@ function allows({ allow, deny }: { allow?: UrlPattern; deny?: UrlPattern }, url:
 export function checkRules(rules: readonly LinkRule[], nameOf: NameOf, refuse: (problem: string) => never): void {
   if (!Array.isArray(rules)) refuse('rules must be a list.');
   for (const [index, rule] of rules.entries()) {
+    if (!isPlainObject(rule as unknown)) refuse(`rules[${index}] must be an object, such as { allow: '/books/' }.`);
+    for (const key of ['allow', 'deny'] as const) {
+      if (!isPattern(rule[key])) refuse(`rules[${index}].${key} must be ${A_PATTERN}.`);
+    }
     for (const key of Object.keys(rule)) {
       if (!RULE_KEYS.includes(key))
         refuse(`rules[${index}] has "${key}", which a rule does not take.${didYouMean(key, RULE_KEYS)}`);
@@ -65,7 +74,9 @@ export function* followRules(rules: readonly LinkRule[], response: Response): Ge
   for (const rule of rules) {
     if (rule.nofollow && response.nofollow) continue;
     for (const { url, rel } of response.links(rule.within)) {
-      if (taken.has(url) || !allows(rule, url) || (rule.nofollow && rel.includes('nofollow'))) continue;
+      // To a browser, a fragment may be a route.
+      const page = rule.options?.render ? url : url.replace(/#.*/, '');
+      if (taken.has(url) || !allows(rule, page) || (rule.nofollow && rel.includes('nofollow'))) continue;
       taken.add(url);
       yield ruleDraft(rule, url);
     }
@@ -98,6 +109,8 @@ export function sitemap(
   options: Pick<LinkRule, 'allow' | 'deny'> & NonNullable<LinkRule['options']> & { data?: unknown } = {},
 ): RequestDraft {
   const { allow, deny, render, allowStatus, ...shared } = options;
+  if (!isPattern(allow) || !isPattern(deny))
+    throw new UsageError(`allow and deny of sitemap() must each be ${A_PATTERN}.`);
   const parsed = URL.parse(url);
   const target = parsed?.pathname === '/' && !parsed.search ? new URL('/robots.txt', parsed).href : String(url);
   const filter: SitemapFilter = { allow: stored(allow), deny: stored(deny), pages: { render, allowStatus } };

@@ -40,17 +40,46 @@ export class MissingSecret extends UsageError {}
 /** A value shorter than this is looked for only in the answer to the request that sent it. */
 const TELLING_LENGTH = 8;
 
-function spellings(value: string): string[] {
-  const form = new URLSearchParams({ v: value }).toString().slice(2);
-  const html = value.replace(/&/g, '&amp;').replace(/</g, '&lt;').replace(/>/g, '&gt;').replace(/"/g, '&quot;');
-  const apostrophes = ['&#39;', '&#x27;', '&#039;'].map((entity) => html.replaceAll("'", entity));
-  const url = encodeURIComponent(value.toWellFormed());
-  return [...new Set([value, url, form, JSON.stringify(value).slice(1, -1), html, ...apostrophes])];
+/** The ways in which URLs, HTML and scripts write one character, as text or as bytes read as Latin-1. */
+function spellingsOf(character: string): string {
+  if (/[A-Za-z0-9]/.test(character)) return character;
+  const hex = (code: number, width: number): string =>
+    code
+      .toString(16)
+      .padStart(width, '0')
+      .replace(/[a-f]/g, (digit) => `[${digit}${digit.toUpperCase()}]`);
+  const code = character.codePointAt(0) ?? 0;
+  const units = character.split('').map((unit) => unit.charCodeAt(0));
+  const bytes = [...Buffer.from(character)];
+  const exactly = (codes: number[]): string => codes.map((one) => `\\u${one.toString(16).padStart(4, '0')}`).join('');
+  const ways = [
+    `&(?:amp;)?(?:#0{0,3}${code}|#[xX]0{0,3}${hex(code, 1)}|[A-Za-z]{2,8});`,
+    bytes.map((byte) => `%(?:25)?${hex(byte, 2)}`).join(''),
+    units.map((unit) => `\\\\{1,2}u${hex(unit, 4)}`).join(''),
+    code < 0x100 && `(?:\\\\x|%)${hex(code, 2)}`,
+    code > 0x7f && exactly(bytes),
+    code === 0x20 && '\\+',
+    code < 0x20 && '\\\\[bfnrt]',
+    `${'"\'/\\'.includes(character) ? '\\\\{0,3}' : ''}${exactly(units)}`,
+  ];
+  return `(?:${ways.filter(Boolean).join('|')})`;
+}
+
+interface Known {
+  value: string;
+  pattern: RegExp;
+  /** A stretch that every spelling holds, to rule out a body without decoding it. */
+  stem: string;
+}
+
+function knownOf(value: string): Known {
+  const stem = value.split(/[^A-Za-z0-9]/).reduce((longest, run) => (run.length > longest.length ? run : longest));
+  return { value, stem, pattern: new RegExp([...value].map(spellingsOf).join(''), 'g') };
 }
 
 /** Reads a run's secrets, and takes those that it has read out of whatever is stored or shown. */
 export class Secrets {
-  readonly #read = new Map<string, { value: string; spellings: string[] }>();
+  readonly #read = new Map<string, Known>();
 
   /** `standIn` gives a missing secret its placeholder, for a run that sends nothing. */
   constructor(
@@ -61,7 +90,7 @@ export class Secrets {
   get(name: string): string {
     const value = this.env[name];
     if (value) {
-      if (!this.#read.has(name)) this.#read.set(name, { value, spellings: spellings(value) });
+      if (!this.#read.has(name)) this.#read.set(name, knownOf(value));
       return value;
     }
     if (this.standIn) return placeholderOf(name);
@@ -83,29 +112,23 @@ export class Secrets {
   /** `sent` names the secrets that the request carried. */
   scrubText(text: string, sent?: readonly string[]): string {
     let scrubbed = text;
-    for (const [name, spelling] of this.#sought(sent)) scrubbed = scrubbed.replaceAll(spelling, placeholderOf(name));
+    for (const [name, { pattern }] of this.#sought(sent)) scrubbed = scrubbed.replace(pattern, placeholderOf(name));
     return scrubbed;
   }
 
   /** The same buffer, unless the server echoed a secret. */
   scrubBody(body: Buffer, sent?: readonly string[]): Buffer {
-    let scrubbed = body;
-    for (const [name, spelling] of this.#sought(sent)) {
-      if (!scrubbed.includes(spelling)) continue;
-      const bytes = Buffer.from(spelling).toString('latin1');
-      scrubbed = Buffer.from(scrubbed.toString('latin1').replaceAll(bytes, placeholderOf(name)), 'latin1');
-    }
-    return scrubbed;
+    if (!this.#sought(sent).some(([, { stem }]) => body.includes(stem))) return body;
+    const bytes = body.toString('latin1');
+    const scrubbed = this.scrubText(bytes, sent);
+    return scrubbed === bytes ? body : Buffer.from(scrubbed, 'latin1');
   }
 
   get anyRead(): boolean {
     return this.#read.size > 0;
   }
 
-  *#sought(sent: readonly string[] | undefined): Generator<[name: string, spelling: string]> {
-    for (const [name, { value, spellings }] of this.#read) {
-      if (value.length < (sent?.includes(name) ? 4 : TELLING_LENGTH)) continue;
-      for (const spelling of spellings) yield [name, spelling];
-    }
+  #sought(sent: readonly string[] | undefined): [name: string, known: Known][] {
+    return [...this.#read].filter(([name, { value }]) => value.length >= (sent?.includes(name) ? 4 : TELLING_LENGTH));
   }
 }

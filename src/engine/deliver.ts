@@ -21,10 +21,15 @@ function callMethod(spider: Spider, name: string, subject: unknown, data: unknow
   throw new UsageError('The spider has no parse() method, which is where a request without a callback goes. Add one.');
 }
 
-/** Names a page by its `rel=canonical` and its text. Pages of a list may share the first, but never both. */
+/** Names a page by its `rel=canonical` and its content. Pages of a list may share the first, but never both. */
 function canonicalTally(response: Response): string {
   const canonical = response.canonicalUrl() ?? response.url;
-  return `canonical:${shortHash(`${response.request.callback} ${canonical} ${response.css('body').text()}`)}`;
+  const content = [
+    response.css('body').text(),
+    response.css('[src]').attrs('src'),
+    response.css('script::text').texts(),
+  ];
+  return `canonical:${shortHash(JSON.stringify([response.request.callback, canonical, content]))}`;
 }
 
 /** Hands a response to its callback and the link rules, and stages what they yield. */
@@ -37,10 +42,11 @@ export async function deliverResponse(visit: Visit, response: Response): Promise
   const tally = request.canonical ? canonicalTally(response) : undefined;
   const repeat = tally !== undefined && context.tally(tally) > 0;
   if (tally && !repeat) visit.addTally(tally);
-  const harvested = await harvest(visit, response, request.callback, () => [
-    repeat ? undefined : callMethod(spider, request.callback, response, request.data),
+  const call = (): unknown => [
+    callMethod(spider, request.callback, response, request.data),
     request.applyRules ? followRules(spider.rules, response) : undefined,
-  ]);
+  ];
+  const harvested = await harvest(visit, response, request.callback, call, { requestsOnly: repeat });
 
   count('pages');
   count(`callback.${request.callback}.pages`);

@@ -122,6 +122,8 @@ export const fetchAside: FetchAside = async (visit, askedBy, target, options) =>
     checkRequest(typeof target === 'string' ? draft(target) : target, runtime.nameOf),
     visit.request,
   );
+  // A host's robots.txt may be fetched wherever its page may, which depends on who pointed to that page.
+  if (askedBy === 'robots') request.referrer = visit.request.redirects?.at(-1) ?? visit.request.referrer;
   // Nothing waits while holding a slot. The request that asked takes a new one when it goes on.
   visit.releaseSlot();
   const skip = [...(visit.aside?.skip ?? []), askedBy];

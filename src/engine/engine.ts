@@ -307,7 +307,10 @@ export class Engine {
         return json === undefined ? undefined : (JSON.parse(json) as T);
       },
       set: (name, value, expiresAt) => {
-        const memo = { lasting, name, json: JSON.stringify(value) ?? 'null', expiresAt };
+        const json = JSON.stringify(value, (_, part) =>
+          typeof part === 'string' ? this.#runtime.secrets.scrubText(part) : part,
+        );
+        const memo = { lasting, name, json: json ?? 'null', expiresAt };
         void this.#runtime.writer.write({ ...emptyCommit(), memos: [memo] });
       },
     };

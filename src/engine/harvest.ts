@@ -60,14 +60,14 @@ export interface Harvest {
 
 /**
  * Runs one of the spider's methods, and stages all that it yields or, if it throws, the failure alone.
- * `divert` may take a request for itself instead of leaving it to the frontier.
+ * `divert` may take a request for itself instead of leaving it to the frontier. `requestsOnly` discards the items.
  */
 export async function harvest(
   visit: Visit,
   response: Response | undefined,
   callback: string,
   call: () => unknown,
-  divert?: (draft: RequestDraft) => boolean,
+  { divert, requestsOnly }: { divert?(draft: RequestDraft): boolean; requestsOnly?: boolean } = {},
 ): Promise<Harvest | undefined> {
   const { runtime, commit, count } = visit;
   const { settings, journal } = runtime;
@@ -90,7 +90,7 @@ export async function harvest(
   try {
     const waiting = drain(call(), take);
     if (waiting) await withinTime(visit, waiting);
-    const processing = processItems(visit, response, items);
+    const processing = processItems(visit, response, requestsOnly ? [] : items);
     if (processing) await processing;
     runtime.intake.offer(commit, requests);
     if (stopsSite) visit.addTally(TALLY.siteStopped(siteOfRequest(visit.request)));

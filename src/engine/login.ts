@@ -1,9 +1,10 @@
 import { checkRequest } from '../core/check-request.js';
 import { messageOf, OperationalError, UsageError } from '../core/errors.js';
 import { responseOf } from '../core/middleware.js';
-import type { Outcome } from '../core/outcome.js';
+import type { Fail, Outcome } from '../core/outcome.js';
 import { drain } from '../core/outputs.js';
 import { isDraft, type Request, type RequestDraft } from '../core/request.js';
+import type { Response } from '../core/response.js';
 import { emptyCommit } from '../core/store.js';
 import { downloadAside } from './download.js';
 import { childOf, harvest } from './harvest.js';
@@ -14,10 +15,22 @@ import { Visit } from './visit.js';
 const MOST_STEPS = 50;
 /** Times that one request may find the login lapsed, after a fresh one, before it fails. */
 const MOST_LAPSES = 2;
+/** Logins in a row that open no page, after which another would only risk the account. */
+const MOST_FRUITLESS = 2;
+
+const LOGGED_OUT: Fail = { type: 'fail', kind: 'login', message: 'The site still treats the spider as logged out.' };
 
 interface Step {
   request: Request;
   hasCallback: boolean;
+}
+
+/** Stands for a redirect's target that scope or robots.txt refused, since that is often the login page. */
+function refusedHop(visit: Visit, outcome: Outcome): Response | undefined {
+  const { url, redirects } = visit.request;
+  if (outcome.type !== 'drop' || !redirects || (outcome.kind !== 'scope' && outcome.kind !== 'robots'))
+    return undefined;
+  return visit.respond({ url, status: 302, headers: { location: url }, body: Buffer.alloc(0) });
 }
 
 /** Runs the spider's `login()`: its requests go one after another, outside the frontier, while the crawl waits. */
@@ -25,6 +38,10 @@ export class Login {
   /** Counts up with each login, so that many requests that meet one lapse cause one login. */
   generation = 0;
   #running?: Promise<void>;
+  #endedAt = 0;
+  /** Logins since a page last came back logged in. */
+  #fruitless = 0;
+  #hasWorked = false;
 
   constructor(
     private readonly runtime: Runtime,
@@ -40,12 +57,12 @@ export class Login {
     if (!this.runtime.spider.login) return Promise.resolve();
     this.#running ??= this.#signIn()
       .catch((error) => {
-        if (error instanceof Interrupted) return;
-        const message = `The spider "${this.runtime.spider.name}" could not log in: ${messageOf(error)}`;
-        this.runtime.fail(error instanceof UsageError ? new UsageError(message) : new OperationalError(message));
+        if (!(error instanceof Interrupted)) this.#giveUp(error);
       })
       .then(() => {
         this.generation++;
+        this.#fruitless++;
+        this.#endedAt = this.runtime.clock.now();
         this.#running = undefined;
         this.changed();
       });
@@ -54,26 +71,50 @@ export class Login {
 
   /** If the outcome shows a lapsed login: logs in again, and gives the request to send in its place. */
   check(visit: Visit, outcome: Outcome, sentIn: number): Outcome | Promise<Outcome> {
-    const { spider, stopping } = this.runtime;
-    const response = responseOf(outcome);
-    if (!response || !spider.isLoggedOut) return outcome;
+    const { spider, stopping, clock } = this.runtime;
+    if (!spider.isLoggedOut) return outcome;
+    const { request } = visit;
+    // The login page that an old lapse redirected to says nothing of the login that has been made since.
+    const current = sentIn === this.generation && !this.running && (request.chainBegan ?? Infinity) >= this.#endedAt;
+    if (outcome.type === 'redirect') {
+      if ((request.lapses ?? 0) > MOST_LAPSES) return LOGGED_OUT;
+      return { ...outcome, to: { ...outcome.to, chainBegan: current ? (request.chainBegan ?? clock.now()) : 0 } };
+    }
+    const response = responseOf(outcome) ?? refusedHop(visit, outcome);
+    if (!response) return outcome;
     try {
-      if (!spider.isLoggedOut(response)) return outcome;
+      if (!spider.isLoggedOut(response)) {
+        if (response.status < 300) [this.#fruitless, this.#hasWorked] = [0, true];
+        return outcome;
+      }
     } catch (error) {
+      if (outcome.type === 'drop') return outcome;
       return { type: 'fail', kind: 'login', message: `isLoggedOut() threw: ${messageOf(error)}`, response };
     }
-    const { request } = visit;
-    const current = sentIn === this.generation && !this.running;
     const lapses = (request.lapses ?? 0) + Number(current);
-    if (!spider.login || lapses > MOST_LAPSES) {
-      return { type: 'fail', kind: 'login', message: 'The site still treats the spider as logged out.', response };
+    const futile = current && this.#fruitless >= MOST_FRUITLESS;
+    if (futile && !this.#hasWorked) {
+      this.#giveUp(
+        `after login(), isLoggedOut() is still true of ${response.url}. Check the password and both methods.`,
+      );
+      throw new Interrupted();
+    }
+    const first = request.first ?? { ...request, url: request.redirects?.[0] ?? request.url, redirects: undefined };
+    if (!spider.login || futile || lapses > MOST_LAPSES) {
+      if (!request.redirects) return { ...LOGGED_OUT, response };
+      // The page that was asked for fails, not the login page: later redirects to that would be lost as duplicates.
+      return { type: 'redirect', to: { ...first, lapses: MOST_LAPSES + 1, chainBegan: undefined } };
     }
     if (current) visit.count('logins.lapsed');
-    const first = request.first ?? { ...request, url: request.redirects?.[0] ?? request.url, redirects: undefined };
     return Promise.resolve(current ? this.renew() : this.#running).then((): Outcome => {
       if (stopping.aborted) throw new Interrupted();
-      return { type: 'redirect', to: { ...first, lapses } };
+      return { type: 'redirect', to: { ...first, lapses, chainBegan: undefined } };
     });
+  }
+
+  #giveUp(cause: unknown): void {
+    const message = `The spider "${this.runtime.spider.name}" could not log in: ${messageOf(cause)}`;
+    this.runtime.fail(cause instanceof UsageError ? new UsageError(message) : new OperationalError(message));
   }
 
   async #signIn(): Promise<void> {
@@ -100,9 +141,15 @@ export class Login {
     const outcome = await downloadAside(this.runtime, request, { askedBy: 'login', skip: [] });
     if (outcome.type !== 'response') throw new Error(`${request.url}: ${outcome.message}`);
     if (outcome.status > 299 && !request.allowStatus?.includes(outcome.status)) {
-      throw new Error(`${outcome.url} answered ${outcome.status}.`);
+      const hint = request.secrets && outcome.status < 500 ? ` Check ${request.secrets.join(' and ')}.` : '';
+      throw new Error(`${outcome.url} answered ${outcome.status}.${hint}`);
     }
-    if (!hasCallback) return [];
+    if (!hasCallback) {
+      if (request.secrets && outcome.css('input[type=password]').length > 0 && spider.isLoggedOut?.(outcome)) {
+        throw new Error(`${outcome.url} asks for the password again. Check ${request.secrets.join(' and ')}.`);
+      }
+      return [];
+    }
     const visit = new Visit(this.runtime, outcome.request);
     const next: Step[] = [];
     const divert = (draft: RequestDraft): boolean => {
@@ -112,7 +159,7 @@ export class Login {
       return next.push({ request: child, hasCallback: draft.callback !== undefined }) > 0;
     };
     const call = (): unknown => Reflect.get(spider, request.callback).call(spider, outcome, request.data);
-    const harvested = await harvest(visit, outcome, request.callback, call, divert);
+    const harvested = await harvest(visit, outcome, request.callback, call, { divert });
     void writer.write(visit.commit);
     if (!harvested)
       throw new Error(`${request.callback}() threw on ${outcome.url}: ${visit.commit.failures.at(-1)?.message}`);

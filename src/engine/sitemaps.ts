@@ -25,6 +25,8 @@ export async function expandSitemap(visit: Visit, response: Response, filter: Si
     site: settings.scope === 'seed' ? siteOfRequest(parent) : undefined,
     redirects: undefined,
     first: undefined,
+    lapses: undefined,
+    chainBegan: undefined,
     allowStatus: undefined,
     dedupe: undefined,
   };
