@@ -1,6 +1,11 @@
 import { z } from 'zod';
+import { holdsSecret } from '../secret.js';
 
-const httpUrl = z.url({ protocol: /^https?$/, error: 'must be an http:// or https:// URL' });
+/** A `secret()` passes here, and is checked when its value is known. */
+const orSecret = (schema: z.ZodType, error: string) =>
+  z.string({ error }).refine((text) => holdsSecret(text) || schema.safeParse(text).success, error);
+
+const httpUrl = orSecret(z.url({ protocol: /^https?$/ }), 'must be an http:// or https:// URL');
 const webhookUrl = httpUrl.describe('The webhook URL. It is a secret, and is never printed.');
 const secret = (description: string) => z.string().min(1).optional().describe(description);
 const keyword = z.string().min(1).optional().describe('A word put in every message, for a robot that demands one.');
@@ -38,13 +43,13 @@ export const alertChannel = z.discriminatedUnion('type', [
   z.strictObject({
     type: z.literal('pagerduty').describe('A PagerDuty service, paged for critical alerts only.'),
     url: httpUrl.optional().describe('The Events API v2 URL, if not https://events.pagerduty.com/v2/enqueue.'),
-    secret: z.string().length(32, 'must be the routing key, of 32 characters').describe('The routing key.'),
+    secret: orSecret(z.string().length(32), 'must be the routing key, of 32 characters').describe('The routing key.'),
   }),
   z.strictObject({
     type: z.literal('email').describe('Email, sent by SMTP.'),
-    url: z
-      .url({ protocol: /^smtps?$/, error: 'must be an smtp:// or smtps:// URL' })
-      .describe('The mail server, such as smtps://user@mail.example.com:465.'),
+    url: orSecret(z.url({ protocol: /^smtps?$/ }), 'must be an smtp:// or smtps:// URL').describe(
+      'The mail server, such as smtps://user@mail.example.com:465.',
+    ),
     secret: secret('The password, if it is not in the URL.'),
     from: address.describe('The sender.'),
     to: z.union([address, z.array(address).min(1)]).describe('The recipient, or a list of them.'),
