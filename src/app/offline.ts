@@ -21,6 +21,12 @@ export const UNGUARDED: { budget: HostBudget; journal: CrashJournal } = {
   journal: { suspects: [], enter: () => nothing, close: nothing },
 };
 
+/** The transport of an engine whose answers all come from snapshots. */
+export const NO_NETWORK: Transport = {
+  fetch: () => Promise.reject(new FetchError('no-snapshot', 'it has no snapshot')),
+  close: async () => {},
+};
+
 /** All that one page gave. */
 export interface Trial {
   /** As they would be stored: validated, and in the order yielded. Those with one key are all here. */
@@ -107,16 +113,13 @@ export async function tryCallback(
     name: 'page',
     handle: (_, next, { askedBy, respond }) => (askedBy ? next() : respond({ ...fetched })),
   };
-  const refuse = (): never => {
-    throw new FetchError('no-snapshot', 'it has no snapshot');
-  };
   const engine = new Engine({
     ...plan,
     ...UNGUARDED,
     shard: shardOfOne(plan, request, commits),
     middlewares: [...middlewares, page],
     pipelines: plan.pipelines.filter(({ name }) => transport || name !== 'files'),
-    transport: { fetch: (...args) => transport?.fetch(...args) ?? refuse(), close: async () => {} },
+    transport: { ...NO_NETWORK, fetch: (...args) => (transport ?? NO_NETWORK).fetch(...args) },
     allowance: localAllowance(),
     emit: nothing,
     makeResponse,

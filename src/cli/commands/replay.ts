@@ -1,3 +1,49 @@
 import type { Command } from 'commander';
+import { loadSpider } from '../../app/project.js';
+import { replayText } from '../../app/replay/text.js';
+import { replay } from '../../app/replay.js';
+import { type CommonFlags, collect, command, parseArgs, wholeNumber } from '../common.js';
+import { Display } from '../display.js';
+import { print, printJson } from '../print.js';
+import { stopSignal } from '../signals.js';
 
-export function register(_program: Command): void {}
+interface Flags extends CommonFlags {
+  run?: number;
+  output?: string[];
+  apply?: boolean;
+  limit?: number;
+}
+
+export function register(program: Command): void {
+  command(
+    program,
+    'replay <spider> [key=value...]',
+    "run a spider over a run's snapshots, offline, and show what differs",
+    ['replay demo', 'replay demo --run 3 -o books.csv', 'replay demo --apply'],
+  )
+    .option('--run <id>', "the run to replay; the default is the spider's last crawl", wholeNumber)
+    .option('-o, --output <file>', 'write the replayed items; may be repeated', collect)
+    .option('--apply', 'store the replayed items as a new run, never over newer data')
+    .option('--limit <count>', 'examples of each kind of difference (default: 10, or 100 with --json)', wholeNumber)
+    .action(
+      async (name: string, pairs: string[], { set, json, run, output, apply, limit = json ? 100 : 10 }: Flags) => {
+        const args = parseArgs(pairs);
+        const { Spider, config } = await loadSpider(process.cwd(), name);
+        const display = new Display();
+        const signal = stopSignal(() => display.log('warn', 'Stopping the replay.'));
+        const watching = { signal, log: display.log, onProgress: display.progress };
+        try {
+          const options = { name, args, config, flags: set, run, output, apply, limit, ...watching };
+          const result = await replay(Spider, options).finally(() => display.close());
+          process.exitCode = result.exitCode;
+          // With -o -, stdout holds the items alone.
+          if (output?.includes('-')) process.stderr.write(`${replayText(result)}\n`);
+          else await (json ? printJson(result) : print(replayText(result)));
+        } catch (error) {
+          if (error !== signal.reason) throw error;
+          process.stderr.write('The replay was interrupted, and nothing was stored.\n');
+          process.exitCode = 130;
+        }
+      },
+    );
+}

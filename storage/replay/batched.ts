@@ -1,0 +1,16 @@
+/** Turns a look-up of many keys into one of a single key. Those asked for in one turn of the event loop go together. */
+export function batched<T>(load: (keys: string[]) => Promise<Map<string, T>>): (key: string) => Promise<T | undefined> {
+  let open: { keys: Set<string>; found: Promise<Map<string, T>> } | undefined;
+  return async (key) => {
+    if (!open) {
+      const keys = new Set<string>();
+      const found = new Promise(setImmediate).then(() => {
+        open = undefined;
+        return load([...keys]);
+      });
+      open = { keys, found };
+    }
+    open.keys.add(key);
+    return (await open.found).get(key);
+  };
+}
