@@ -4,6 +4,7 @@ import { conditional } from '../../middlewares/conditional.js';
 import { cookies } from '../../middlewares/cookies.js';
 import { headers } from '../../middlewares/headers.js';
 import { pacing } from '../../middlewares/pacing.js';
+import { proxy } from '../../middlewares/proxy.js';
 import { redirect } from '../../middlewares/redirect.js';
 import { render } from '../../middlewares/render.js';
 import { retry } from '../../middlewares/retry.js';
@@ -21,7 +22,7 @@ import type { Pipeline } from '../core/pipeline.js';
 import type { Workspace } from './workspace.js';
 
 /** The middlewares of one engine, outermost first. */
-export function middlewaresOf({ settings }: Workspace, entries: readonly Placed<Middleware>[]): Middleware[] {
+export function middlewaresOf({ settings, env }: Workspace, entries: readonly Placed<Middleware>[]): Middleware[] {
   const builtIn = [
     scope(),
     robots(),
@@ -29,6 +30,7 @@ export function middlewaresOf({ settings }: Workspace, entries: readonly Placed<
     render(),
     redirect(),
     retry(),
+    proxy(settings, env),
     pacing(),
     blocks(),
     headers(),

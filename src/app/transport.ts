@@ -17,13 +17,14 @@ function readCa({ settings: { caFile }, dir }: Workspace): string | undefined {
 }
 
 /** How the browser is looked for, with each finding recorded in the store and the audit file. */
-export async function browserSearch({ settings, dataDir, env }: Workspace, store: Store): Promise<FindOptions> {
+export async function browserSearch({ settings, dataDir, env, clock }: Workspace, store: Store): Promise<FindOptions> {
   const { binaryLedger } = await import('../../storage/binaries.js');
   return {
     settings: settings.browser,
     ledger: binaryLedger(store.db),
     auditFile: join(dataDir, 'binaries.jsonl'),
     env,
+    clock,
   };
 }
 

@@ -1,5 +1,4 @@
-import { execFileSync, spawn } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -8,31 +7,11 @@ import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { OperationalError } from '../../../src/core/errors.js';
+import { marked } from '../../support/browser-processes.js';
 import { chromium, eventually, html, site, wireRequest } from './stage.js';
 
 const { at, hits } = await site();
 const page = at('/', '<p>here');
-
-/** A flag that Chromium ignores, and a way to list the process groups of the browsers that were given it. */
-function marked() {
-  const flag = `--spinneret-test=${randomUUID()}`;
-  const processes = () =>
-    execFileSync('ps', ['-A', '-ww', '-o', 'pgid=,stat=,args='], { encoding: 'utf8', maxBuffer: 2 ** 26 })
-      .split('\n')
-      .map((line) => line.trim().split(/\s+/))
-      .filter(([, state]) => state && !state.startsWith('Z'));
-  return {
-    flag,
-    browsers: () => [
-      ...new Set(
-        processes()
-          .filter((row) => row.includes(flag))
-          .map(([group]) => Number(group)),
-      ),
-    ],
-    members: (group) => processes().filter(([own]) => Number(own) === group),
-  };
-}
 
 function staged(options) {
   const stage = chromium(options);

@@ -3,6 +3,7 @@ import type { CommandResult } from '../../../core/binaries.js';
 import type { Clock } from '../../../core/clock.js';
 import { formatDuration } from '../../../core/units.js';
 
+export const INTERRUPTED = 'was interrupted';
 const KEPT_OUTPUT = 4000;
 /** How long to wait for the last output of a command whose children keep its pipes open. */
 const DRAIN = 1000;
@@ -32,7 +33,7 @@ export function runCommand(
     }
 
     let cancelTimer = clock.after(timeout, () => kill(`did not finish within ${formatDuration(timeout)}`));
-    const interrupt = (): void => kill('was interrupted');
+    const interrupt = (): void => kill(INTERRUPTED);
     signal?.addEventListener('abort', interrupt);
 
     function finish(failure?: string, exitCode?: number): void {

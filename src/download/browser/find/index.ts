@@ -1,10 +1,11 @@
 import { hostname } from 'node:os';
-import type { BinaryLedger, BinaryListener, FoundBinary } from '../../../core/binaries.js';
+import type { BinaryAttempt, BinaryLedger, BinaryListener, FoundBinary } from '../../../core/binaries.js';
 import { type Clock, systemClock } from '../../../core/clock.js';
 import { OperationalError } from '../../../core/errors.js';
 import type { BrowserSettings } from '../../../core/settings/browser.js';
+import { INTERRUPTED } from './command.js';
 import type { Surroundings } from './providers.js';
-import { recorder } from './recorder.js';
+import { NEVER_ANSWERED, RETRY_AFTER, recorder } from './recorder.js';
 import { BinaryResolver } from './resolver.js';
 
 /** The browser's name in the ledger. */
@@ -24,6 +25,15 @@ export interface FindOptions extends Partial<Surroundings> {
   signal?: AbortSignal;
 }
 
+/** Each program's latest attempt, if it failed and its retry time is yet to come. Our own death is not its failure. */
+function awaitingRetry(newestFirst: BinaryAttempt[], now: number): BinaryAttempt[] {
+  const latest = new Map(newestFirst.toReversed().map((attempt) => [attempt.command[0], attempt]));
+  return [...latest.values()].filter(
+    ({ failure, endedAt = 0 }) =>
+      failure && failure !== INTERRUPTED && failure !== NEVER_ANSWERED && now < endedAt + RETRY_AFTER,
+  );
+}
+
 async function resolve(options: FindOptions, install: boolean): Promise<FoundBinary> {
   const { ledger, machine = hostname(), clock = systemClock, platform = process.platform, env = process.env } = options;
   const record = ledger && recorder({ ledger, auditFile: options.auditFile, machine, name: BROWSER, clock });
@@ -32,7 +42,8 @@ async function resolve(options: FindOptions, install: boolean): Promise<FoundBin
     await options.listener?.(event);
   };
   const known = (await ledger?.binary(machine, BROWSER))?.found;
-  const resolver = new BinaryResolver({ ...options, known, emit, clock, platform, env });
+  const resting = install ? [] : awaitingRetry((await ledger?.attempts(machine, BROWSER)) ?? [], clock.now());
+  const resolver = new BinaryResolver({ ...options, known, resting, emit, clock, platform, env });
   const found = await resolver.resolve(install);
   if (found) return found;
   const summary = install

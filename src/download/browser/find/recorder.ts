@@ -11,7 +11,8 @@ import type {
 } from '../../../core/binaries.js';
 import type { Clock } from '../../../core/clock.js';
 
-const RETRY_AFTER = 5 * 60_000;
+export const RETRY_AFTER = 5 * 60_000;
+export const NEVER_ANSWERED = 'never answered';
 
 export interface RecorderOptions {
   ledger: BinaryLedger;
@@ -81,7 +82,7 @@ export function recorder({ ledger, auditFile, machine, name, clock }: RecorderOp
         if (!record) await saveBinary(undefined);
         for (const attempt of await ledger.attempts(machine, name)) {
           if (attempt.status === 'running' && (attempt.deadline < clock.now() || !isAlive(attempt.ownerPid)))
-            await close(attempt, { stderr: '', failure: 'never answered' });
+            await close(attempt, { stderr: '', failure: NEVER_ANSWERED });
         }
         return;
       case 'binary.result':

@@ -2,7 +2,7 @@ import { createHash, randomUUID } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import type { BinaryListener, FoundBinary } from '../../../core/binaries.js';
+import type { BinaryAttempt, BinaryListener, FoundBinary } from '../../../core/binaries.js';
 import type { Clock } from '../../../core/clock.js';
 import type { BrowserSettings } from '../../../core/settings/browser.js';
 import { printable, truncate } from '../../../core/text.js';
@@ -16,6 +16,8 @@ export interface ResolverOptions extends Surroundings {
   settings: BrowserSettings;
   /** What was found last time. */
   known?: FoundBinary;
+  /** Failed attempts that are not to be made again yet, unless the program has changed since. */
+  resting: BinaryAttempt[];
   emit: BinaryListener;
   clock: Clock;
   signal?: AbortSignal;
@@ -64,13 +66,19 @@ export class BinaryResolver {
   }
 
   private async look(provider: Provider): Promise<FoundBinary | undefined> {
-    const { known } = this.options;
+    const { known, resting } = this.options;
     for (const path of await provider.paths()) {
       const file = await stat(path).catch(() => undefined);
       if (!file?.isFile() || this.broken.has(path)) continue;
       const facts = { path, size: file.size, modifiedAt: Math.floor(file.mtimeMs) };
       if (known?.path === path && known.size === facts.size && known.modifiedAt === facts.modifiedAt) return known;
-      const version = await this.versionOf(path, provider);
+      const failed = resting.find(
+        ({ command, startedAt }) => command[0] === path && Math.floor(file.ctimeMs) <= startedAt,
+      );
+      if (failed) {
+        this.problems.push(`${provider.name}: ${path} ${failed.failure}, and is not run again before its retry time.`);
+      }
+      const version = failed ? undefined : await this.versionOf(path, provider);
       if (version) return { ...facts, version, sha256: await sha256(path), provider: provider.name };
       this.broken.add(path);
     }
