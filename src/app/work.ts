@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { storedPauses } from '../../storage/budget.js';
+import { SharedTurns } from '../../storage/budget.js';
 import { openJournal } from '../../storage/journal.js';
 import type { SqlShard } from '../../storage/shard.js';
 import type { Store } from '../../storage/store.js';
@@ -12,7 +12,9 @@ import { type Ending, Engine } from '../engine/engine.js';
 import type { EngineParts } from '../engine/runtime.js';
 import { makeResponse } from '../extract/response.js';
 import { failureLogger } from './failure-log.js';
+import { isAlive, thisProcess } from './owner.js';
 import type { Plan } from './plan.js';
+import { startSentinel } from './sentinel.js';
 import { networkTransport } from './transport.js';
 
 const BEAT = 30_000;
@@ -23,6 +25,8 @@ export interface WorkOptions {
   signal?: AbortSignal;
   /** The same, with no wait. */
   abort?: AbortSignal;
+  /** Lets the crawl kill this process when a callback blocks it for longer than `callbackTimeout`. */
+  killIfStuck?: boolean;
   /** Called a few times a second. */
   onProgress?(progress: Progress): void;
 }
@@ -70,7 +74,7 @@ export async function workOn(
     closing.push(() => journal.close());
     const transport = substitutes.transport ?? networkTransport(plan, store);
     closing.push(() => transport.close());
-    const budget = substitutes.budget ?? (await storedPauses(store.db, clock));
+    const budget = substitutes.budget ?? new SharedTurns(store.db, clock, thisProcess(), (owner) => isAlive(owner, Date.now()));
     closing.push(() => budget.close());
     const engine = new Engine({
       ...plan,
@@ -85,6 +89,7 @@ export async function workOn(
     whenAborted(plan.stopped, over.signal, () => engine.stop(String(plan.stopped.reason)));
     whenAborted(options.signal, over.signal, () => engine.interrupt());
     whenAborted(options.abort, over.signal, () => engine.interrupt(0));
+    if (options.killIfStuck) closing.push(startSentinel(settings.callbackTimeout));
     const { onProgress } = options;
     if (onProgress) every(WATCH, over.signal, () => onProgress(engine.progress()));
     every(BEAT, over.signal, () => {

@@ -17,8 +17,8 @@ export class Display {
   #samples: { at: number; pages: number }[] = [];
   #loggedAt = Date.now();
 
-  constructor(private readonly stream: NodeJS.WriteStream = process.stderr) {
-    this.#live = stream.isTTY && process.env.TERM !== 'dumb';
+  constructor(private readonly stream: NodeJS.WriteStream = process.stderr, env = process.env) {
+    this.#live = stream.isTTY && env.TERM !== 'dumb';
   }
 
   readonly log = (level: LogLevel, message: string): void => {

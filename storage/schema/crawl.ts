@@ -75,6 +75,11 @@ export const crawlTables = ({ serial, int, text, blob, clustered }: Types): stri
     run_id ${int} NOT NULL, name ${text} NOT NULL, expires_at ${int}, value ${text} NOT NULL,
     PRIMARY KEY (run_id, name))`,
 
+  `CREATE TABLE hosts (
+    name ${text} PRIMARY KEY, holder ${text}, wanted_by ${text}, wanted_at ${int}, last_sent ${int} NOT NULL DEFAULT 0,
+    paused_until ${int} NOT NULL DEFAULT 0, pause_reason ${text})`,
+  'CREATE INDEX hosts_wanted ON hosts (holder) WHERE wanted_by IS NOT NULL',
+
   `CREATE TABLE outbox (
     id ${serial}, topic ${text} NOT NULL, key ${text} NOT NULL, payload ${text} NOT NULL, created_at ${int} NOT NULL,
     tries ${int} NOT NULL DEFAULT 0, due_at ${int} NOT NULL, error ${text})`,

@@ -63,8 +63,9 @@ export function project(files = {}) {
         JSON.parse(data),
       ),
     /** Starts a command. `done` resolves to its `code`, `signal`, `stdout` and `stderr`, which `output` has as they grow. */
-    start(args, env = {}) {
-      const child = spawn(process.execPath, [BIN, ...args], { cwd: dir, env: { ...CLEAN_ENV, ...env } });
+    start(args, env = {}, wrapper = []) {
+      const [program, ...rest] = [...wrapper, process.execPath, BIN, ...args];
+      const child = spawn(program, rest, { cwd: dir, env: { ...CLEAN_ENV, ...env } });
       child.output = { stdout: '', stderr: '' };
       for (const name of ['stdout', 'stderr']) {
         child[name].setEncoding('utf8').on('data', (text) => {
