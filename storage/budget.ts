@@ -33,6 +33,34 @@ interface Turn {
   wanted: boolean;
 }
 
+async function storePause(db: Database, host: string, until: number, reason: string): Promise<void> {
+  const upsert = `INSERT INTO hosts (name, paused_until, pause_reason) VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE
+    SET paused_until = excluded.paused_until, pause_reason = excluded.pause_reason
+    WHERE excluded.paused_until > hosts.paused_until`;
+  // A store that cannot be written stops the run through its next commit.
+  await db.run(upsert, [host, Math.min(Math.ceil(until), 8e15), reason]).catch(() => {});
+}
+
+/** Only the hosts' pauses, kept in the database so that they outlast a budget that is kept elsewhere. */
+export async function storedPauses(db: Database, clock: Clock): Promise<HostBudget> {
+  const query = 'SELECT name, paused_until, pause_reason FROM hosts WHERE paused_until > ?';
+  const rows = await db.all<Row & { name: string }>(query, [Math.floor(clock.now())]);
+  const pauses = new Map(rows.map((row) => [row.name, row]));
+  let writing: Promise<unknown> = Promise.resolve();
+  return {
+    acquire: (host) => pauseOf(pauses.get(host), clock.now()) ?? { sent() {}, release() {} },
+    pause(host, until, reason) {
+      writing = writing.then(() => storePause(db, host, until, reason));
+    },
+    close: async () => void (await writing),
+  };
+}
+
+function pauseOf(row: Turn['inherited'] | undefined, now: number): Refusal | undefined {
+  if (!row || row.paused_until <= now) return undefined;
+  return { retryAt: row.paused_until, reason: row.pause_reason ?? 'paused', paused: true };
+}
+
 /**
  * The budget of the crawls that share a database. They take turns: one holds a host, paces it alone, and hands it
  * over with the time of its last send when another asks. A crawl with a host to itself pays nothing per request.
@@ -68,10 +96,7 @@ export class SharedTurns implements HostBudget {
   }
 
   pause(host: string, until: number, reason: string): void {
-    const upsert = `INSERT INTO hosts (name, paused_until, pause_reason) VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE
-      SET paused_until = excluded.paused_until, pause_reason = excluded.pause_reason WHERE excluded.paused_until > hosts.paused_until`;
-    // A store that cannot be written stops the run through its next commit.
-    this.#writing = this.#writing.then(() => this.db.run(upsert, [host, Math.min(Math.ceil(until), 8e15), reason])).catch(() => {});
+    this.#writing = this.#writing.then(() => storePause(this.db, host, until, reason));
   }
 
   async close(): Promise<void> {
@@ -91,8 +116,9 @@ export class SharedTurns implements HostBudget {
 
   #permit(turn: Turn, delay: number): Permit | Refusal {
     const now = this.clock.now();
-    const { last_sent, paused_until, pause_reason } = turn.inherited;
-    if (paused_until > now) return { retryAt: paused_until, reason: pause_reason ?? 'paused', paused: true };
+    const { last_sent } = turn.inherited;
+    const pause = pauseOf(turn.inherited, now);
+    if (pause) return pause;
     if (delay > 0 && last_sent + delay >= now) return { retryAt: last_sent + delay + 1, reason: 'delay' };
     if (turn.wanted && turn.keepUntil <= now) return this.#refusal();
     turn.active++;

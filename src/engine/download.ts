@@ -9,15 +9,11 @@ import { draft, type Outgoing, type Request } from '../core/request.js';
 import { originOf } from '../core/request-key.js';
 import type { Response } from '../core/response.js';
 import { recordEnd } from './failures.js';
-import { Interrupted, type Runtime } from './runtime.js';
+import { Interrupted, isRunTrouble, type Runtime } from './runtime.js';
 import { send } from './send.js';
 import { type Aside, type FetchAside, Visit, VisitContext } from './visit.js';
 
 const OUTCOMES = new Set(['response', 'fail', 'drop', 'defer', 'redirect']);
-
-/** Whether an error is the run's trouble rather than one page's. */
-const stopsTheRun = (error: unknown): boolean =>
-  error instanceof Interrupted || error instanceof OperationalError || error instanceof UsageError;
 
 /** Asks the middlewares that care about a navigation that a rendered page makes. */
 async function vet(visit: Visit, url: string): Promise<Drop | undefined> {
@@ -37,9 +33,17 @@ async function vet(visit: Visit, url: string): Promise<Drop | undefined> {
   return undefined;
 }
 
+/** A setting that is wrong or a disk that is full would fail every page alike, so it ends the run instead. */
+function stopFor({ runtime }: Visit, error: unknown): never {
+  if (error instanceof StoreUnavailable || !(error instanceof OperationalError || error instanceof UsageError))
+    throw error;
+  runtime.fail(error);
+  throw new Interrupted();
+}
+
 async function through(visit: Visit, index: number, request: Outgoing): Promise<Outcome> {
   const middleware = visit.runtime.middlewares[index];
-  if (!middleware) return send(visit, request, (url) => vet(visit, url));
+  if (!middleware) return send(visit, request, (url) => vet(visit, url)).catch((error) => stopFor(visit, error));
   if (visit.aside?.skip.includes(middleware.name)) return through(visit, index + 1, request);
   let calls = 0;
   const next = (edited = request): Promise<Outcome> => {
@@ -52,7 +56,7 @@ async function through(visit: Visit, index: number, request: Outgoing): Promise<
     if (OUTCOMES.has(outcome?.type)) return outcome;
     throw new Error('it returned no outcome. End handle() with: return next(request)');
   } catch (error) {
-    if (stopsTheRun(error)) throw error;
+    if (isRunTrouble(error)) throw error;
     if (visit.runtime.context.signal.aborted) throw new Interrupted();
     const message = visit.runtime.secrets.redact(`The middleware "${middleware.name}" threw: ${messageOf(error)}`);
     return { type: 'fail', kind: 'middleware', message };

@@ -1,16 +1,15 @@
 import { checkRequest } from '../core/check-request.js';
 import { inherit, siteOfRequest, TALLY } from '../core/descent.js';
-import { OperationalError, UsageError } from '../core/errors.js';
+import { UsageError } from '../core/errors.js';
 import { ITEM, type Item } from '../core/item.js';
 import { drain } from '../core/outputs.js';
 import { isDraft, type Request, type RequestDraft } from '../core/request.js';
 import type { Response } from '../core/response.js';
-import { MissingSecret } from '../core/secret.js';
 import { STOP_SITE } from '../core/spider.js';
 import { formatDuration } from '../core/units.js';
 import { recordThrow } from './failures.js';
 import { processItems } from './items.js';
-import { Interrupted } from './runtime.js';
+import { Interrupted, isRunTrouble } from './runtime.js';
 import type { Visit } from './visit.js';
 
 /** Snapshots remembered for an item built over many pages: a long chain keeps its latest. */
@@ -96,8 +95,7 @@ export async function harvest(
     if (stopsSite) visit.addTally(TALLY.siteStopped(siteOfRequest(visit.request)));
     return { outputs: requests.length + items.length + Number(stopsSite), items: items.length };
   } catch (error) {
-    if (error instanceof Interrupted || error instanceof MissingSecret || error instanceof OperationalError)
-      throw error;
+    if (isRunTrouble(error)) throw error;
     commit.items = [];
     commit.rejects = [];
     commit.requests = [];

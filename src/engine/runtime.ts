@@ -2,12 +2,13 @@ import type { CrashJournal, HostBudget, PageAllowance } from '../core/budget.js'
 import type { NameOf } from '../core/check-request.js';
 import type { Clock } from '../core/clock.js';
 import type { RunContext } from '../core/context.js';
+import { StoreUnavailable } from '../core/errors.js';
 import type { Emit } from '../core/events.js';
 import type { Log } from '../core/log.js';
 import type { Middleware } from '../core/middleware.js';
 import type { Pipeline } from '../core/pipeline.js';
 import type { MakeResponse } from '../core/response.js';
-import type { Secrets } from '../core/secret.js';
+import { MissingSecret, type Secrets } from '../core/secret.js';
 import type { ResolvedSettings } from '../core/settings/schema.js';
 import type { Spider } from '../core/spider.js';
 import type { Shard } from '../core/store.js';
@@ -62,4 +63,9 @@ export interface Runtime extends EngineParts {
 /** Unwinds a page that was under way when the run stopped. The page stays pending. */
 export class Interrupted extends Error {
   override name = 'Interrupted';
+}
+
+/** Whether an error that reached a user's code is the run's trouble, for which the page is not to blame. */
+export function isRunTrouble(error: unknown): boolean {
+  return error instanceof Interrupted || error instanceof MissingSecret || error instanceof StoreUnavailable;
 }

@@ -20,11 +20,15 @@ describe('a crawl', () => {
       items = [Product];
       *parse(response) {
         for (const row of response.css('li')) {
-          yield response.follow(row.css('a'), this.detail, { data: { name: row.css('a').text(), group: row.css('b').text() } });
+          yield response.follow(row.css('a'), this.detail, {
+            data: { name: row.css('a').text(), group: row.css('b').text() },
+          });
         }
       }
       async detail(response, data) {
-        return response.follow('/api/1', this.stock, { data: { ...data, price: response.css(['.price', '.cost']).text() } });
+        return response.follow('/api/1', this.stock, {
+          data: { ...data, price: response.css(['.price', '.cost']).text() },
+        });
       }
       stock(response, data) {
         return [Product({ ...data, ...response.json() })];
@@ -33,12 +37,24 @@ describe('a crawl', () => {
     const here = project();
     const report = await here.crawl(Shop);
     expect(report).toMatchObject({ exitCode: 0, pages: 3, counts: { 'selector.fallback:.price': 1 } });
-    expect(await here.sql('SELECT name, "group", price, price_currency, stock, _source_url, _first_run FROM product')).toEqual([
-      { name: 'Lamp', group: 'lighting', price: 12.5, price_currency: 'GBP', stock: 3, _source_url: `${site.url}/api/1`, _first_run: 1 },
+    expect(
+      await here.sql('SELECT name, "group", price, price_currency, stock, _source_url, _first_run FROM product'),
+    ).toEqual([
+      {
+        name: 'Lamp',
+        group: 'lighting',
+        price: 12.5,
+        price_currency: 'GBP',
+        stock: 3,
+        _source_url: `${site.url}/api/1`,
+        _first_run: 1,
+      },
     ]);
     expect((await here.items())[0].price).toEqual({ amount: '12.50', currency: 'GBP' });
     const [{ lineage, snapshot_id }] = await here.sql('SELECT lineage, snapshot_id FROM items');
-    const urls = await here.store((store) => Promise.all([...JSON.parse(lineage), snapshot_id].map(async (id) => (await store.snapshots.load(id)).url)));
+    const urls = await here.store((store) =>
+      Promise.all([...JSON.parse(lineage), snapshot_id].map(async (id) => (await store.snapshots.load(id)).url)),
+    );
     expect(urls).toEqual([`${site.url}/`, `${site.url}/p/1`, `${site.url}/api/1`]);
   });
 
@@ -46,14 +62,22 @@ describe('a crawl', () => {
     const site = await serve({});
     const here = project();
     const report = await here.crawl(
-      spider({ startUrls: [request(`${site.url}/shop`, { allowStatus: [404] })], parse: ({ status }) => ({ closed: status === 404 }) }),
+      spider({
+        startUrls: [request(`${site.url}/shop`, { allowStatus: [404] })],
+        parse: ({ status }) => ({ closed: status === 404 }),
+      }),
     );
     expect(report).toMatchObject({ exitCode: 0, failed: 0 });
     expect(await here.items()).toEqual([{ closed: true }]);
   });
 
   test('tells onError of each request that never reached its callback, and keeps what it yields', async () => {
-    const site = await serve({ '/robots.txt': 'User-agent: *\nDisallow: /private', '/': '', '/down': { status: 500 }, '/cut': ({ outgoing }) => void outgoing.destroy() });
+    const site = await serve({
+      '/robots.txt': 'User-agent: *\nDisallow: /private',
+      '/': '',
+      '/down': { status: 500 },
+      '/cut': ({ outgoing }) => void outgoing.destroy(),
+    });
     const here = project();
     await here.crawl(
       spider({
@@ -75,7 +99,11 @@ describe('a crawl', () => {
   });
 
   test('discards the output of a callback that throws, keeps its snapshot, and goes on', async () => {
-    const site = await serve({ '/': links('/bad', '/good'), '/bad': `<h1>evidence</h1>${links('/never')}`, '/good': '' });
+    const site = await serve({
+      '/': links('/bad', '/good'),
+      '/bad': `<h1>evidence</h1>${links('/never')}`,
+      '/good': '',
+    });
     const here = project();
     const report = await here.crawl(
       spider({
@@ -90,7 +118,13 @@ describe('a crawl', () => {
     expect(site.paths().sort()).toEqual(['/', '/bad', '/good']);
     expect(report.items.valid).toBe(2);
     const [failure] = await here.sql('SELECT * FROM failures');
-    expect(failure).toMatchObject({ layer: 'parse', kind: 'TypeError', message: 'no price', callback: 'parse', url: `${site.url}/bad` });
+    expect(failure).toMatchObject({
+      layer: 'parse',
+      kind: 'TypeError',
+      message: 'no price',
+      callback: 'parse',
+      url: `${site.url}/bad`,
+    });
     expect(failure.stack.split('\n')[0]).toContain('crawl.test.ts');
     expect(String((await here.store((store) => store.snapshots.load(failure.snapshot_id))).body)).toContain('evidence');
   });
@@ -120,12 +154,29 @@ describe('a crawl', () => {
 
   test.each([
     ['a closure', (response) => response.follow('/x', () => {}), /one of the spider's methods.*\{ data \}/],
-    ['an unknown option', (response) => response.follow('/x', undefined, { meta: {} }), /"meta" is not an option.*"data"/],
-    ['data that is not JSON', (response) => response.follow('/x', undefined, { data: { at: new Date() } }), /data\.at is a Date/],
+    [
+      'an unknown option',
+      (response) => response.follow('/x', undefined, { meta: {} }),
+      /"meta" is not an option.*"data"/,
+    ],
+    [
+      'data that is not JSON',
+      (response) => response.follow('/x', undefined, { data: { at: new Date() } }),
+      /data\.at is a Date/,
+    ],
     ['a relative URL', () => request('/x'), /absolute URL.*response\.follow/],
-    ['a header with a line break', (response) => response.follow('/x', undefined, { headers: { a: 'b\r\nc: d' } }), /header "a"/],
+    [
+      'a header with a line break',
+      (response) => response.follow('/x', undefined, { headers: { a: 'b\r\nc: d' } }),
+      /header "a"/,
+    ],
     ['two bodies', (response) => response.follow('/x', undefined, { json: {}, form: {} }), /only one of/],
-    ['a wrong render step', (response) => response.follow('/x', undefined, { render: { steps: [{ tap: 'a' }] } }), /render\.steps\.0/],
+    [
+      'a wrong render step',
+      (response) => response.follow('/x', undefined, { render: { steps: [{ tap: 'a' }] } }),
+      /render\.steps\.0/,
+    ],
+    ['a body that is not JSON', (response) => response.json(), /JSON/],
     ['a string', () => ['/x'], /yield response\.follow/],
     ['an item type', () => [Page], /Call it: yield page/],
     ['too many outputs', () => range(11, (n) => ({ n })), /maxOutputs \(10\)/],
@@ -143,19 +194,35 @@ describe('a crawl', () => {
       spider({
         startUrls: [site.url],
         parse: (response) => [
-          ...['/a?x=1&y=2', '/a?y=2&x=1', '/a?x=1&y=2&utm_source=z#top', '/b?v=%E9', '/b?v=%E8', '/Ab', '/ab'].map((to) => response.follow(to, 'leaf')),
+          ...['/a?x=1&y=2', '/a?y=2&x=1', '/a?x=1&y=2&utm_source=z#top', '/b?v=%E9', '/b?v=%E8', '/Ab', '/ab'].map(
+            (to) => response.follow(to, 'leaf'),
+          ),
           response.follow('/ab', 'leaf', { method: 'GET', render: false, priority: 0, data: { other: 1 } }),
           response.follow('/ab', 'other'),
           response.follow('/ab', 'leaf', { dedupeKey: 'again' }),
           response.follow('/ab', 'leaf', { dedupe: false }),
           ...[{ a: 1, b: 2 }, { b: 2, a: 1 }, { a: 2 }].map((json) => response.follow('/post', 'leaf', { json })),
-          ...[undefined, 'mailto:a@b.test', 'http://[bad', `/${'x'.repeat(9000)}`].map((to) => response.follow(to, 'leaf')),
+          ...[undefined, 'mailto:a@b.test', 'http://[bad', `/${'x'.repeat(9000)}`].map((to) =>
+            response.follow(to, 'leaf'),
+          ),
         ],
         leaf() {},
         other() {},
       }),
     );
-    expect(site.paths().sort()).toEqual(['/', '/Ab', '/a?x=1&y=2', '/ab', '/ab', '/ab', '/ab', '/b?v=%E8', '/b?v=%E9', '/post', '/post']);
+    expect(site.paths().sort()).toEqual([
+      '/',
+      '/Ab',
+      '/a?x=1&y=2',
+      '/ab',
+      '/ab',
+      '/ab',
+      '/ab',
+      '/b?v=%E8',
+      '/b?v=%E9',
+      '/post',
+      '/post',
+    ]);
     expect(report.counts).toMatchObject({
       ...{ 'requests.duplicate': 4, 'requests.duplicateWithOtherData': 1 },
       ...{ 'skipped.missing': 1, 'skipped.not-http': 1, 'skipped.invalid': 1, 'skipped.too-long': 1 },
@@ -199,7 +266,10 @@ describe('a crawl', () => {
       },
     });
     const startUrls = [...range(1000, (n) => `${slow.url}/${n}`), fast.url];
-    await project().crawl(spider({ startUrls }), { signal: stopping.signal, settings: { hostConcurrency: 2, concurrency: 4 } });
+    await project().crawl(spider({ startUrls }), {
+      signal: stopping.signal,
+      settings: { hostConcurrency: 2, concurrency: 4 },
+    });
     expect(fast.paths()).toEqual(['/']);
     expect(slow.paths().length).toBeLessThanOrEqual(2);
   });
@@ -228,7 +298,9 @@ describe('a crawl', () => {
       },
     };
     const startUrls = range(100, (n) => `${site.url}/${n}`);
-    const report = await project().crawl(spider({ startUrls, pipelines: [slow] }), { settings: { concurrency: 4, browser: { concurrency: 1 } } });
+    const report = await project().crawl(spider({ startUrls, pipelines: [slow] }), {
+      settings: { concurrency: 4, browser: { concurrency: 1 } },
+    });
     expect(report.items.valid).toBe(100);
     expect(ahead).toBeLessThanOrEqual(9);
   });
@@ -243,7 +315,12 @@ describe('a crawl', () => {
         yield* response.followAll('a');
       },
     });
-    expect(await project().crawl(Stopper)).toMatchObject({ status: 'finished', reason: 'enough', exitCode: 0, items: { valid: 3 } });
+    expect(await project().crawl(Stopper)).toMatchObject({
+      status: 'finished',
+      reason: 'enough',
+      exitCode: 0,
+      items: { valid: 3 },
+    });
     expect(site.paths()).toHaveLength(3);
   });
 
@@ -267,14 +344,30 @@ describe('a crawl', () => {
     };
     await here.crawl(Noisy, { on, settings: { obeyRobots: false } });
     expect([told[0], told.at(-1)]).toEqual(['run start', 'run end']);
-    expect(told.slice(1, -1).sort()).toEqual(['failure status', 'item / new', 'reject path', 'request /', 'request /missing', 'response 200', 'response 404']);
+    expect(told.slice(1, -1).sort()).toEqual([
+      'failure status',
+      'item / new',
+      'reject path',
+      'request /',
+      'request /missing',
+      'response 200',
+      'response 404',
+    ]);
     expect(here.log).toContain('warn: A listener for "item" threw: deaf');
   });
 
   test('does not meet another crawl in the same process', async () => {
-    const site = await serve({ '*': ({ path, headers }) => ({ body: `<h1>${headers.cookie}</h1>${links('/next')}`, headers: { 'set-cookie': `from=${path}` } }) });
+    const site = await serve({
+      '*': ({ path, headers }) => ({
+        body: `<h1>${headers.cookie}</h1>${links('/next')}`,
+        headers: { 'set-cookie': `from=${path}` },
+      }),
+    });
     const [a, b] = [project(), project()];
-    await Promise.all([a.crawl(spider({ startUrls: [`${site.url}/a`] })), b.crawl(spider({ startUrls: [`${site.url}/b`] }))]);
+    await Promise.all([
+      a.crawl(spider({ startUrls: [`${site.url}/a`] })),
+      b.crawl(spider({ startUrls: [`${site.url}/b`] })),
+    ]);
     expect((await a.items()).at(-1)).toEqual({ path: '/next', text: 'from=/a' });
     expect((await b.items()).at(-1)).toEqual({ path: '/next', text: 'from=/b' });
   });
@@ -290,7 +383,10 @@ describe('a spider is refused at load', () => {
     [{ allowedDomains: ['https://a.test/'] }, /bare domain/],
     [{ items: [z.object({})] }, /defineItem/],
     [{ on: { items() {} } }, /not an event.*"item"/],
-    [{ middlewares: [{ after: 'cookie', use: { name: 'x', handle() {} } }] }, /no middleware named "cookie".*"cookies"/],
+    [
+      { middlewares: [{ after: 'cookie', use: { name: 'x', handle() {} } }] },
+      /no middleware named "cookie".*"cookies"/,
+    ],
     [{ pipelines: [() => {}] }, /If it is a factory/],
     [{ settings: { delay: 2 } }, /delay = 2 \(from the spider "test"\): needs a unit/],
     [{ settings: { userAgent: 'Mozilla/5.0 (compatible; Googlebot/2.1)' } }, /search engine/],
@@ -304,7 +400,9 @@ describe('a spider is refused at load', () => {
       startUrls = [`${site.url}/${this.args.page + 1}`];
       parse = () => ({ ok: true });
     }
-    await expect(project().crawl(Paged, { args: { pgae: 1 } })).rejects.toThrow(/pgae is not one of them. Did you mean "page"\?\n {2}page is missing/);
+    await expect(project().crawl(Paged, { args: { pgae: 1 } })).rejects.toThrow(
+      /pgae is not one of them. Did you mean "page"\?\n {2}page is missing/,
+    );
     await project().crawl(Paged, { args: { page: '41' } });
     expect(site.paths()).toEqual(['/42']);
   });
