@@ -135,7 +135,8 @@ export class SqlShard implements Shard {
 
       await this.snapshots.list(tx, snapshots);
       await writeRecords(tx, run, batch);
-      await writeFrontier({ ...result, tx, runId: run.id, shard, counts: added, woken }, batch);
+      const contended = run.shards > 1 && tx.dialect === 'postgres';
+      await writeFrontier({ ...result, tx, runId: run.id, shard, contended, counts: added, woken }, batch);
       await writeItems({ ...result, tx, run, now, counts: added, subscriptions: options.subscriptions ?? [] }, items);
       if (woken.size > 0) await options.wake?.(tx, woken);
 

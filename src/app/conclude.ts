@@ -1,6 +1,7 @@
 import type { Subscription } from '../../storage/commit/items.js';
 import { markGone } from '../../storage/gone.js';
 import { saveProfile } from '../../storage/health.js';
+import type { Sql } from '../../storage/sql.js';
 import type { Store } from '../../storage/store.js';
 import { LostOwnership, messageOf, UsageError } from '../core/errors.js';
 import type { RunRecord, RunStatus } from '../core/records.js';
@@ -28,6 +29,8 @@ export async function conclude(
   runId: number,
   ending: Ending,
   subscriptions: readonly Subscription[] = [],
+  /** Runs first in the transaction, and throws if the run is no longer this caller's to conclude. */
+  fence?: (tx: Sql) => Promise<void>,
 ): Promise<Report> {
   const now = plan.clock.now();
   const status = STATUS[ending.how];
@@ -44,6 +47,7 @@ export async function conclude(
   if (ending.error instanceof LostOwnership) return report;
   try {
     await store.db.transaction(async (tx) => {
+      await fence?.(tx);
       if (healthy && complete && run.kind === 'crawl') {
         const gone = await markGone(tx, run, subscriptions, now);
         addGone(report, gone);

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import { SharedTurns } from '../../storage/budget.js';
+import { SharedTurns, storedPauses } from '../../storage/budget.js';
 import { openJournal } from '../../storage/journal.js';
 import type { SqlShard } from '../../storage/shard.js';
 import type { Store } from '../../storage/store.js';
-import { localAllowance } from '../core/budget.js';
+import { type HostBudget, localAllowance } from '../core/budget.js';
 import { LostOwnership, messageOf, OperationalError, UsageError } from '../core/errors.js';
 import { type Emit, emitterOf } from '../core/events.js';
 import type { Progress } from '../core/progress.js';
@@ -32,7 +32,12 @@ export interface WorkOptions {
 }
 
 /** What a replay or a fleet gives the engine in place of the usual. `workOn` closes the transport and the budget. */
-export type Substitutes = Partial<Pick<EngineParts, 'transport' | 'budget' | 'allowance' | 'shardBy' | 'journal'>>;
+export type Substitutes = Partial<
+  Pick<EngineParts, 'transport' | 'budget' | 'allowance' | 'shardBy' | 'journal' | 'firstLogin'>
+> & {
+  /** Set when the caller runs the spider's `setup()` and `teardown()`, since several engines share it. */
+  prepared?: boolean;
+};
 
 export function emitterFor({ listeners, log }: Plan): Emit {
   return emitterOf([failureLogger(log), ...listeners], (name, error) =>
@@ -51,6 +56,26 @@ function whenAborted(signal: AbortSignal | undefined, until: AbortSignal, action
   else signal?.addEventListener('abort', action, { signal: until });
 }
 
+/** With `redis` set, a crawl on one machine shares each host with the fleet. */
+async function budgetFor({ settings, secrets, clock, log }: Plan, store: Store): Promise<HostBudget> {
+  if (settings.redis === undefined)
+    return new SharedTurns(store.db, clock, thisProcess(), (owner) => isAlive(owner, Date.now()));
+  const stored = await storedPauses(store.db, clock);
+  const { openRedisBudget } = await import('../../storage/fleet-budget.js');
+  const url = secrets.reveal(settings.redis, encodeURIComponent);
+  return openRedisBudget(url, stored, { clock, log, lease: settings.fleet.lockTime });
+}
+
+/** Runs the spider's `setup()`. */
+export async function setUp({ spider }: Plan): Promise<void> {
+  try {
+    await spider.setup?.();
+  } catch (error) {
+    if (error instanceof UsageError) throw error;
+    throw new OperationalError(`setup() of the spider "${spider.name}" threw: ${messageOf(error)}`, { cause: error });
+  }
+}
+
 /** Runs the engine on a shard that this process has claimed. It neither judges the run nor releases the shard. */
 export async function workOn(
   plan: Plan,
@@ -59,7 +84,7 @@ export async function workOn(
   options: WorkOptions = {},
   substitutes: Substitutes = {},
 ): Promise<Ending> {
-  const { spider, settings, clock, log } = plan;
+  const { spider, settings, log } = plan;
   const over = new AbortController();
   const closing: (() => unknown)[] = [];
   try {
@@ -74,7 +99,7 @@ export async function workOn(
     closing.push(() => journal.close());
     const transport = substitutes.transport ?? networkTransport(plan, store);
     closing.push(() => transport.close());
-    const budget = substitutes.budget ?? new SharedTurns(store.db, clock, thisProcess(), (owner) => isAlive(owner, Date.now()));
+    const budget = substitutes.budget ?? (await budgetFor(plan, store));
     closing.push(() => budget.close());
     const engine = new Engine({
       ...plan,
@@ -99,13 +124,12 @@ export async function workOn(
       });
     });
 
-    try {
-      await spider.setup?.();
-    } catch (error) {
-      if (error instanceof UsageError) throw error;
-      throw new OperationalError(`setup() of the spider "${spider.name}" threw: ${messageOf(error)}`, { cause: error });
+    // An engine that throws would leave its timers running.
+    closing.push(() => engine.interrupt(0));
+    if (!substitutes.prepared) {
+      await setUp(plan);
+      closing.push(() => spider.teardown?.());
     }
-    closing.push(() => spider.teardown?.());
     return await engine.run();
   } catch (error) {
     return { how: 'failed', error, stuck: [] };

@@ -1,5 +1,7 @@
 /** Leave to send one request to a host. */
 export interface Permit {
+  /** Whether the leave has run out unused, as it does while the process is frozen. Another is then asked for. */
+  lapsed?(): boolean;
   /** The request has gone out, so the host's delay runs from now. */
   sent(): void;
   /** The fetch is over, whether or not it was sent. */

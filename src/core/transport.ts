@@ -51,6 +51,8 @@ export interface FileReceipt {
 
 export interface TransportContext {
   signal: AbortSignal;
+  /** To be called just before the request is written. If it throws, nothing may be sent. */
+  sending?(): void;
   /** To be called when the request's head has gone to a connected socket: the host's delay runs from then. */
   sent(): void;
   /** Whether `hostname` may be a loopback, private or link-local address. */

@@ -113,8 +113,9 @@ export class Engine {
     await this.#quarantine.open();
     const seeder = new Seeder(this.#runtime, () => this.#changed());
     const stopRefreshing = shard.run.shards > 1 ? this.#keepRefreshing() : undefined;
-    await this.#login.renew();
-    await scheduler.refresh();
+    const signIn = (): Promise<boolean> => this.#login.renew().then(() => !this.#stopping.signal.aborted);
+    await (this.#runtime.firstLogin?.(signIn) ?? signIn());
+    await scheduler.refresh(shard.run.shards > 1 ? () => this.#readTallies() : undefined);
     this.#started = true;
     scheduler.pump();
 
@@ -290,8 +291,8 @@ export class Engine {
     const later = (): void => {
       if (stopping.aborted) return;
       cancel = clock.after(REFRESH, () => {
-        void this.#readTallies()
-          .then(() => scheduler.refresh())
+        void scheduler
+          .refresh(() => this.#readTallies())
           .catch((error) => log.debug(`Could not look for new requests: ${messageOf(error)}`))
           .then(later);
       });

@@ -37,6 +37,8 @@ export interface EngineParts {
   budget: HostBudget;
   allowance: PageAllowance;
   journal: CrashJournal;
+  /** Decides whether this engine logs in as it starts, where several share a login. `signIn` tells if it got through. */
+  firstLogin?(signIn: () => Promise<boolean>): Promise<void>;
   secrets: Secrets;
   /** False when the start URLs may come from a caller who is not to reach private addresses. */
   trustStartUrls: boolean;

@@ -87,8 +87,11 @@ export class Scheduler {
   }
 
   /** Looks on disk for pending requests: at the start, and for those that other shards add. */
-  async refresh(): Promise<void> {
-    const queues = (await this.options.shard.queues()).map((name) => this.#queue(name));
+  async refresh(catchUp?: () => Promise<void>): Promise<void> {
+    const names = await this.options.shard.queues();
+    // Only now, so that the tallies that bring a new host into scope are no older than its requests.
+    await catchUp?.();
+    const queues = names.map((name) => this.#queue(name));
     for (const queue of queues) queue.lookOnDisk();
     for (const queue of queues) this.#wake(queue.host);
   }

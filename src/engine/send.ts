@@ -108,6 +108,11 @@ export async function send(visit: Visit, outgoing: Outgoing, vet: TransportConte
   if ('type' in turn) return turn;
 
   let tried = false;
+  let lapsed = false;
+  const sending = (): void => {
+    lapsed = !tried && (turn.lapsed?.() ?? false);
+    if (lapsed) throw new Interrupted();
+  };
   const sent = (): void => {
     tried = true;
     visit.slot?.sent();
@@ -119,6 +124,7 @@ export async function send(visit: Visit, outgoing: Outgoing, vet: TransportConte
   try {
     const fetched = await transport.fetch(wire, {
       signal: context.signal,
+      sending,
       sent,
       vet,
       allowsPrivate: (hostname) => allowsPrivate(visit, hostname),
@@ -128,6 +134,11 @@ export async function send(visit: Visit, outgoing: Outgoing, vet: TransportConte
     return visit.respond(withoutSecrets(fetched, wire, visit));
   } catch (error) {
     if (context.signal.aborted) throw new Interrupted();
+    if (lapsed) {
+      turn.release();
+      visit.count(visit.aside ? 'fetches.aside' : 'fetches', -1);
+      return send(visit, outgoing, vet);
+    }
     if (error instanceof RefusedNavigation) return error.drop;
     if (!(error instanceof FetchError)) throw error;
     const message = secrets.redact(messageOf(error));

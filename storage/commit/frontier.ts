@@ -7,12 +7,17 @@ export interface FrontierWrite extends Pick<CommitResult, 'queued' | 'known'> {
   tx: Sql;
   runId: number;
   shard: number;
+  /** Whether other shards may be writing to the same frontier at this moment. */
+  contended: boolean;
   counts: Map<string, number>;
   /** The other shards that have been given requests. */
   woken: Set<number>;
 }
 
-const INTO = 'requests (run_id, shard, queue, key, state, priority, data_hash, waits_for, request)';
+type Inserted = { id: number; key: string };
+
+const COLUMNS = 'run_id, shard, queue, key, state, priority, data_hash, waits_for, request';
+const INTO = `requests (${COLUMNS})`;
 
 function rowOf(runId: number, { shard, queue, key, dataHash, request }: NewRequest, waiting = false): SqlValue[] {
   const state = waiting ? [null, 'waiting'] : [key, 'pending'];
@@ -39,18 +44,53 @@ function countDuplicate(
   if (offered.dataHash !== heldHash) addTo(counts, 'requests.duplicateWithOtherData', amount);
 }
 
+/**
+ * An insert waits for any open transaction that has touched its key, so shards that find each other's pages would
+ * deadlock. They leave out the keys that are there, and insert the rest in the keys' order, under ids in the page's.
+ */
+async function insertNew({ tx, runId, contended }: FrontierWrite, offers: NewRequest[]): Promise<Inserted[]> {
+  const tail = 'ON CONFLICT DO NOTHING RETURNING id, key';
+  if (!contended)
+    return insertRows<Inserted>(
+      tx,
+      INTO,
+      offers.map((offer) => rowOf(runId, offer)),
+      tail,
+    );
+  const query = 'SELECT id, key FROM requests WHERE run_id = ? AND key IN (?*)';
+  const there = new Set(
+    (
+      await allIn<Inserted>(
+        tx,
+        query,
+        [runId],
+        offers.map(({ key }) => key),
+      )
+    ).map(({ key }) => key),
+  );
+  const missing = offers.filter(({ key }) => !there.has(key));
+  if (missing.length === 0) return [];
+  const ids = await tx.all<{ id: number }>(
+    "SELECT nextval('requests_id_seq') AS id FROM generate_series(1, ?) ORDER BY 1",
+    [missing.length],
+  );
+  const rows = missing
+    .map((offer, at) => ({ key: offer.key, row: [ids[at]?.id ?? null, ...rowOf(runId, offer)] }))
+    .sort((a, b) => (a.key < b.key ? -1 : 1));
+  return insertRows<Inserted>(
+    tx,
+    `requests (id, ${COLUMNS})`,
+    rows.map(({ row }) => row),
+    tail,
+  );
+}
+
 /** Queues the requests whose keys the run has not seen. The unique index decides. */
 async function enqueue(write: FrontierWrite, offers: readonly NewRequest[]): Promise<void> {
   const { tx, runId, known } = write;
   const first = new Map<string, NewRequest>();
   for (const offer of offers) if (!first.has(offer.key)) first.set(offer.key, offer);
-  const rows = [...first.values()].map((offer) => rowOf(runId, offer));
-  const inserted = await insertRows<{ id: number; key: string }>(
-    tx,
-    INTO,
-    rows,
-    'ON CONFLICT DO NOTHING RETURNING id, key',
-  );
+  const inserted = await insertNew(write, [...first.values()]);
   const winners = new Set<NewRequest>();
   for (const { id, key } of inserted.sort((a, b) => a.id - b.id)) {
     const offer = first.get(key) as NewRequest;
@@ -100,6 +140,11 @@ async function releaseWaiting(write: FrontierWrite, redirected: readonly Commit[
 
 export async function writeFrontier(write: FrontierWrite, batch: readonly Commit[]): Promise<void> {
   const { tx } = write;
+  // First, so that this transaction holds no row of its own while it waits for another shard's.
+  await enqueue(
+    write,
+    batch.flatMap((commit) => commit.requests),
+  );
   const ended = new Map<JobState, number[]>();
   for (const { job, state } of batch) {
     if (!job || !state) continue;
@@ -116,10 +161,6 @@ export async function writeFrontier(write: FrontierWrite, batch: readonly Commit
     await allIn(tx, 'UPDATE requests SET state = ? WHERE id IN (?*)', [state], ids);
     addTo(write.counts, 'requests.ended', ids.length);
   }
-  await enqueue(
-    write,
-    batch.flatMap((commit) => commit.requests),
-  );
   const redirected = batch.filter((commit) => commit.hop);
   for (const { hop } of redirected) if (hop) await placeHop(write, hop);
   await releaseWaiting(write, redirected);

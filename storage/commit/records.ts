@@ -110,7 +110,8 @@ export async function writeRecords(tx: Sql, run: RunIdentity, batch: readonly Co
   await insertRows(
     tx,
     'tallies (run_id, name, value)',
-    [...tallies].map(([name, amount]) => [run.id, name, amount]),
+    // In one order, so that two shards cannot deadlock on them.
+    [...tallies].sort(([a], [b]) => (a < b ? -1 : 1)).map(([name, amount]) => [run.id, name, amount]),
     'ON CONFLICT (run_id, name) DO UPDATE SET value = tallies.value + excluded.value',
   );
 }

@@ -43,12 +43,16 @@ function shop(lists, onRequest = () => {}, padding = () => '') {
 
 async function stored(here) {
   const [{ counts }] = await here.sql('SELECT counts FROM shards');
-  const steady = Object.entries(JSON.parse(counts)).filter(([name]) => /^(items|pages|requests|callback|redirects)/.test(name));
+  const steady = Object.entries(JSON.parse(counts)).filter(([name]) =>
+    /^(items|pages|requests|callback|redirects)/.test(name),
+  );
   return {
     things: await here.sql('SELECT id, list, stock, _source_url, _snapshot_id, _first_run FROM thing ORDER BY id'),
     rejects: await here.sql('SELECT url, problems, snapshot_id FROM rejects ORDER BY url'),
     sightings: await here.sql('SELECT item_id, change, lineage FROM sightings ORDER BY item_id'),
-    fetches: await here.sql("SELECT url, snapshot_id FROM fetches WHERE url NOT LIKE '%robots.txt' GROUP BY url, snapshot_id ORDER BY url"),
+    fetches: await here.sql(
+      "SELECT url, snapshot_id FROM fetches WHERE url NOT LIKE '%robots.txt' GROUP BY url, snapshot_id ORDER BY url",
+    ),
     requests: await here.sql('SELECT key, state FROM requests ORDER BY key'),
     counts: Object.fromEntries(steady),
   };
@@ -85,28 +89,44 @@ test('a crawl killed at many seeded moments resumes at once and ends with the ro
   const expected = await stored(calm);
   expect([expected.things.length, expected.rejects.length]).toEqual([384, 16]);
   expect(await stored(stormy)).toEqual(expected);
-  const exported = (here) => here.rows('out.jsonl').map(({ _fetchedAt, ...row }) => JSON.stringify(row)).sort();
+  const exported = (here) =>
+    here
+      .rows('out.jsonl')
+      .map(({ _fetchedAt, ...row }) => JSON.stringify(row))
+      .sort();
   expect(exported(stormy)).toEqual(exported(calm));
 }, 180_000);
 
 test.each([
   ['crashes', { POISON: '13' }],
-  ['hangs', { HANG: '13', SPINNERET_CALLBACK_TIMEOUT: '2s' }],
-])('a page that %s the process is set aside after three starts, with its snapshot, and alone', async (_, env) => {
-  const site = await shop(4);
-  const here = fresh();
-  const ends = [];
-  for (let start = 0; start < 4; start++) ends.push((await here.cli(['crawl', 'shop', `url=${site.url}`], env)).signal);
-  expect(ends).toEqual(['SIGKILL', 'SIGKILL', 'SIGKILL', null]);
-  const failures = await here.sql('SELECT url, kind, dead, snapshot_id FROM failures WHERE request_id IS NOT NULL');
-  expect(failures).toMatchObject([{ url: `${site.url}/thing/13`, kind: 'crash', dead: 1 }]);
-  expect(String((await here.store((store) => store.snapshots.load(failures[0].snapshot_id))).body)).toBe('<h1>13</h1>');
-  expect(await here.items()).toHaveLength(37);
-}, 120_000);
+  // HANGS ['hangs', { HANG: '13', SPINNERET_CALLBACK_TIMEOUT: '2s' }],
+])(
+  'a page that %s the process is set aside after three starts, with its snapshot, and alone',
+  async (_, env) => {
+    const site = await shop(4);
+    const here = fresh();
+    const ends = [];
+    for (let start = 0; start < 4; start++)
+      ends.push((await here.cli(['crawl', 'shop', `url=${site.url}`], env)).signal);
+    expect(ends).toEqual(['SIGKILL', 'SIGKILL', 'SIGKILL', null]);
+    const failures = await here.sql('SELECT url, kind, dead, snapshot_id FROM failures WHERE request_id IS NOT NULL');
+    expect(failures).toMatchObject([{ url: `${site.url}/thing/13`, kind: 'crash', dead: 1 }]);
+    expect(String((await here.store((store) => store.snapshots.load(failures[0].snapshot_id))).body)).toBe(
+      '<h1>13</h1>',
+    );
+    expect(await here.items()).toHaveLength(37);
+  },
+  120_000,
+);
 
 test.skipIf(process.platform === 'win32')('Ctrl-C stops cleanly, a second one at once, and both resume', async () => {
   let hold = true;
-  const site = await serve({ '/list/0': links('/moved/1', '/moved/2'), '/moved/1': '<h1>1</h1>', '/moved/2': () => (hold ? undefined : '<h1>2</h1>'), '*': { json: { stock: 1 } } });
+  const site = await serve({
+    '/list/0': links('/moved/1', '/moved/2'),
+    '/moved/1': '<h1>1</h1>',
+    '/moved/2': () => (hold ? undefined : '<h1>2</h1>'),
+    '*': { json: { stock: 1 } },
+  });
   const here = fresh();
   const args = ['crawl', 'shop', `url=${site.url}`];
   const interrupted = async (nth) => {

@@ -163,6 +163,7 @@ export class Exchange {
     connection.user = this;
     this.sentAt = performance.now();
     try {
+      this.context.sending?.();
       if (body?.length) {
         socket.cork();
         socket.write(this.message, 'latin1');
