@@ -1,5 +1,14 @@
 export { z } from 'zod';
 export { type CrawlOptions, crawl } from './app/crawl.js';
+export {
+  type FixtureOptions,
+  type FixtureResult,
+  fixturesOf,
+  type ReplayOptions,
+  type ReplayResult,
+  replay,
+  runFixture,
+} from './app/replay.js';
 export { urlsFrom } from './app/url-file.js';
 export type { Clock } from './core/clock.js';
 export { type Config, defineConfig } from './core/config.js';

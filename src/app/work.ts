@@ -101,8 +101,13 @@ export async function workOn(
     closing.push(() => transport.close());
     const budget = substitutes.budget ?? (await budgetFor(plan, store));
     closing.push(() => budget.close());
+    const middlewares =
+      settings.fromSnapshots && shard.run.kind === 'crawl'
+        ? (await import('./replay/development.js')).withSnapshots(plan.middlewares, store)
+        : plan.middlewares;
     const engine = new Engine({
       ...plan,
+      middlewares,
       allowance: localAllowance(settings.maxPages),
       ...substitutes,
       ...{ shard, journal, transport, budget, makeResponse, emit: emitterFor(plan) },

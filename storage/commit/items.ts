@@ -17,12 +17,15 @@ export interface ItemsWrite extends Pick<CommitResult, 'stored'> {
   now: number;
   counts: Map<string, number>;
   subscriptions: readonly Subscription[];
+  /** For an applied replay, its source run: what that run stored or missed may be put right. */
+  replayOf?: number;
 }
 
 interface Current {
   id: string;
   hash: string;
   fetched_at: number;
+  last_run: number;
   gone_run: number | null;
 }
 
@@ -33,9 +36,18 @@ interface Sighting {
   change: 'new' | 'changed' | 'unchanged' | 'back' | 'stale';
 }
 
-function changeOf(run: RunIdentity, item: ItemRecord, hash: string, before: Current | undefined): Sighting['change'] {
+/** Whether a run after `source` has seen or missed the item, which its replay must then leave alone. */
+const isStale = (source: number, item: ItemRecord, before: Current): boolean =>
+  (before.gone_run ?? 0) > source || (item.fetchedAt < before.fetched_at && before.last_run !== source);
+
+function changeOf(
+  { run, replayOf = 0 }: ItemsWrite,
+  item: ItemRecord,
+  hash: string,
+  before: Current | undefined,
+): Sighting['change'] {
   if (!before) return 'new';
-  if (run.kind === 'replay' && (item.fetchedAt < before.fetched_at || before.gone_run !== null)) return 'stale';
+  if (run.kind === 'replay' && isStale(replayOf, item, before)) return 'stale';
   if (before.gone_run !== null) return 'back';
   return before.hash === hash ? 'unchanged' : 'changed';
 }
@@ -102,11 +114,11 @@ export async function writeItems(write: ItemsWrite, items: readonly ItemRecord[]
   const { tx, run, counts, stored } = write;
   const first = new Map<string, ItemRecord>();
   for (const item of items) if (!first.has(item.id)) first.set(item.id, item);
-  const query = 'SELECT id, hash, fetched_at, gone_run FROM items WHERE id IN (?*)';
+  const query = 'SELECT id, hash, fetched_at, last_run, gone_run FROM items WHERE id IN (?*)';
   const current = new Map((await allIn<Current>(tx, query, [], [...first.keys()])).map((row) => [row.id, row]));
   const offered = [...first.values()].map((item): Sighting => {
     const [hash, before] = [shortHash(item.json), current.get(item.id)];
-    return { item, hash, before, change: changeOf(run, item, hash, before) };
+    return { item, hash, before, change: changeOf(write, item, hash, before) };
   });
   await forgiveOrder(tx, offered);
 

@@ -94,6 +94,10 @@ export const settingsSchema = z.strictObject({
     .regex(/^(database$|file:.|s3:\/\/.)/, 'must be "database", "file:DIR" or "s3://BUCKET"')
     .default('database')
     .describe('Where bodies are kept: `database`, `file:DIR` or `s3://BUCKET`.'),
+  fromSnapshots: z
+    .boolean()
+    .default(false)
+    .describe("For development: answer from the spider's snapshots where there are any, and fetch only the rest."),
   keepHeaders: z
     .array(
       z
