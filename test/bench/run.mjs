@@ -1,0 +1,28 @@
+// npm run bench [-- NAME... [--rounds 3] [--only spinneret]]. docs/performance.md says what each measures.
+import { execFileSync } from 'node:child_process';
+import { parseArgs } from 'node:util';
+import { beside, CONTESTANTS } from './measure.mjs';
+import { frontier, hosts, startup } from './scheduling.mjs';
+import { docs, replay, scale, shop } from './throughput.mjs';
+
+const script =
+  (file, ...args) =>
+  () =>
+    execFileSync(process.execPath, [beside(file), ...args], { stdio: 'inherit' });
+
+const BENCHMARKS = {
+  ...{ shop, scale, docs, replay, startup, hosts, frontier },
+  tree: script('tree-check.mjs'),
+};
+
+const options = { rounds: { type: 'string', default: '3' }, only: { type: 'string' } };
+const { values, positionals } = parseArgs({ options, allowPositionals: true });
+const unknown = positionals.find((name) => !(name in BENCHMARKS));
+if (unknown) {
+  console.error(`There is no benchmark "${unknown}". They are: ${Object.keys(BENCHMARKS).join(', ')}.`);
+  process.exit(2);
+}
+for (const name of positionals.length > 0 ? positionals : Object.keys(BENCHMARKS)) {
+  console.log(`\n${name}`);
+  await BENCHMARKS[name]({ rounds: Number(values.rounds), names: values.only?.split(',') ?? Object.keys(CONTESTANTS) });
+}
