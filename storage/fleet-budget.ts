@@ -209,7 +209,9 @@ export function withPauses(stored: HostBudget, shared: Omit<HostBudget, 'close'>
   return {
     async acquire(host, limits) {
       const answer = await stored.acquire(host, limits);
-      return 'retryAt' in answer ? answer : shared.acquire(host, limits);
+      if ('retryAt' in answer) return answer;
+      answer.release();
+      return shared.acquire(host, limits);
     },
     pause(...pause) {
       stored.pause(...pause);

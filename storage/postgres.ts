@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { messageOf, OperationalError, StoreUnavailable } from '../src/core/errors.js';
+import { messageOf, OperationalError, StoreUnavailable, UsageError } from '../src/core/errors.js';
 import type { Database, Sql, SqlValue } from './sql.js';
 
 const INT8 = 20;
@@ -10,7 +10,8 @@ function explain(error: unknown, label: string): unknown {
   const said = `${label}: ${messageOf(error)}.`;
   if (code === '53100') return new OperationalError(`The disk is full at ${said} Free some space and resume.`);
   if (/^(28|3D|42501)/.test(code)) return new OperationalError(`Cannot use ${said} Check the setting database.`);
-  const passing = !(error instanceof pg.DatabaseError) || /^(08|40|53|57|55P03)/.test(code);
+  if (code === '40P01' || code === '55P03') return new StoreUnavailable(`Another process holds a lock at ${said}`);
+  const passing = !(error instanceof pg.DatabaseError) || /^(08|40|53|57|55P03|25P03|25006)/.test(code);
   return passing ? new StoreUnavailable(`PostgreSQL is not available at ${said}`) : error;
 }
 
@@ -19,9 +20,13 @@ function numbered(sql: string): string {
   return sql.replace(/'[^']*'|"[^"]*"|\?/g, (match) => (match === '?' ? `$${++index}` : match));
 }
 
+/** PostgreSQL's text cannot hold a zero byte, which a scraped page can put in an error's message. */
+const storable = (value: SqlValue): SqlValue =>
+  typeof value === 'string' && value.includes('\0') ? value.replaceAll('\0', '\ufffd') : value;
+
 function sqlOn(client: pg.Pool | pg.PoolClient, label: string): Sql {
   const query = (sql: string, params: readonly SqlValue[] = []): Promise<pg.QueryResult> =>
-    client.query(numbered(sql), [...params]).catch((error) => Promise.reject(explain(error, label)));
+    client.query(numbered(sql), params.map(storable)).catch((error) => Promise.reject(explain(error, label)));
   return {
     dialect: 'postgres',
     all: async (sql, params) => (await query(sql, params)).rows,
@@ -30,15 +35,26 @@ function sqlOn(client: pg.Pool | pg.PoolClient, label: string): Sql {
   };
 }
 
+/** A pool of connections, made as they are needed. */
 export function openPostgres(url: string): Database {
   const parsed = URL.parse(url);
-  const label = parsed ? `postgres://${parsed.host}${parsed.pathname}` : 'the PostgreSQL database';
+  if (!parsed)
+    throw new UsageError(
+      'The setting database is not a URL. Write postgres://USER:PASSWORD@HOST/NAME, with any / or # in the password percent-encoded.',
+    );
+  const label = `postgres://${parsed.host}${parsed.pathname}`;
   const getTypeParser = (type: number): unknown =>
     type === INT8 || type === NUMERIC ? Number : pg.types.getTypeParser(type);
   const pool = new pg.Pool({
     connectionString: url,
-    max: 6,
+    max: 8,
     connectionTimeoutMillis: 10_000,
+    application_name: 'spinneret',
+    keepAlive: true,
+    keepAliveInitialDelayMillis: 10_000,
+    // A frozen process loses its locks, and nobody waits for one for ever. The URL's own parameters win over these.
+    idle_in_transaction_session_timeout: 15_000,
+    lock_timeout: 30_000,
     types: { getTypeParser } as never,
   });
   // A connection that breaks while idle is replaced, and one that breaks in use fails its query.

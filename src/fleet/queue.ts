@@ -1,0 +1,67 @@
+import { Queue } from 'bullmq';
+import type { Redis } from 'ioredis';
+import { connectRedis, redisLabel } from '../../storage/fleet-redis.js';
+import { fleetId } from '../../storage/fleet-runs.js';
+import { Roster } from '../../storage/fleet-workers.js';
+import type { Store } from '../../storage/store.js';
+import type { Dispatch } from '../../storage/tasks.js';
+import type { Workspace } from '../app/workspace.js';
+import { OperationalError } from '../core/errors.js';
+import { checkFleetSettings } from './submit.js';
+
+/** A job names what to look at in PostgreSQL, and carries nothing else. Without `shard` it is the task's own. */
+export interface JobData {
+  tenant: string;
+  task: string;
+  shard?: number;
+}
+
+/** A fleet's two BullMQ queues and its roster. */
+export class FleetQueue {
+  readonly tasks: Queue<JobData>;
+  readonly shards: Queue<JobData>;
+  readonly roster: Roster;
+
+  private constructor(
+    readonly redis: Redis,
+    readonly prefix: string,
+    readonly label: string,
+  ) {
+    const defaultJobOptions = { removeOnComplete: true, removeOnFail: true };
+    const options = { connection: redis, prefix, skipVersionCheck: true, skipWaitingForReady: true, defaultJobOptions };
+    // The connection logs its own troubles.
+    this.tasks = new Queue<JobData>('tasks', options).on('error', () => {});
+    this.shards = new Queue<JobData>('shards', options).on('error', () => {});
+    this.roster = new Roster(redis, prefix);
+  }
+
+  /** Resolves even while Redis is down. */
+  static async open(workspace: Workspace, store: Store): Promise<FleetQueue> {
+    const url = workspace.secrets.reveal(checkFleetSettings(workspace), encodeURIComponent);
+    const prefix = `spinneret:${await fleetId(store.db)}`;
+    return new FleetQueue(await connectRedis(url, workspace.log), prefix, redisLabel(url));
+  }
+
+  get reachable(): boolean {
+    return this.redis.status === 'ready';
+  }
+
+  /** Adds the jobs that are not there already: each has a fixed id, so sending it twice runs it once. */
+  async send(dispatches: readonly Dispatch[]): Promise<void> {
+    if (!this.reachable) throw new OperationalError(`${this.label} cannot be reached.`);
+    const jobs = { tasks: new Map<string, JobData>(), shards: new Map<string, JobData>() };
+    for (const { tenant, task, shards } of dispatches) {
+      if (!shards) jobs.tasks.set(`task-${task}`, { tenant, task });
+      for (const shard of shards ?? []) jobs.shards.set(`shard-${task}-${shard}`, { tenant, task, shard });
+    }
+    for (const name of ['tasks', 'shards'] as const) {
+      if (jobs[name].size > 0)
+        await this[name].addBulk([...jobs[name]].map(([jobId, data]) => ({ name, data, opts: { jobId } })));
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled([this.tasks.close(), this.shards.close()]);
+    this.redis.disconnect();
+  }
+}
