@@ -31,6 +31,10 @@ export async function runningIds(sql: Sql, tenant: string): Promise<number[]> {
   return (await sql.all<{ id: number }>(query, [tenant])).map(({ id }) => id);
 }
 
+export async function hasItemTypes(sql: Sql, tenant: string, spider: string): Promise<boolean> {
+  return (await sql.get('SELECT 1 FROM item_types WHERE tenant = ? AND spider = ?', [tenant, spider])) !== undefined;
+}
+
 export interface SpiderSummary {
   spider: string;
   newest: number;

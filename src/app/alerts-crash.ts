@@ -7,7 +7,7 @@ import type { RunIdentity } from '../core/records.js';
 import { truncate } from '../core/text.js';
 import { alertOf, noteChannels, raise } from './alerts.js';
 import { consoleFallback, deliverAlerts } from './alerts-delivery.js';
-import { sendDirectly, unlessAborted, within } from './alerts-send.js';
+import { forSpider, ping, sendDirectly, unlessAborted, within } from './alerts-send.js';
 import type { Plan } from './plan.js';
 
 interface Guarded {
@@ -16,7 +16,7 @@ interface Guarded {
   run: RunIdentity;
 }
 
-async function tell({ plan, store, run }: Guarded, error: unknown, kind: string, what: string): Promise<void> {
+async function tell({ plan, store, run }: Guarded, error: unknown, what: string): Promise<void> {
   const { secrets, clock, settings } = plan;
   const clean = (text: string, length: number): string => truncate(secrets.redact(text).replaceAll('\0', ''), length);
   const message = clean(messageOf(error), 2000);
@@ -30,7 +30,7 @@ async function tell({ plan, store, run }: Guarded, error: unknown, kind: string,
   };
   const at = clock.now();
   const recording = store.db.transaction(async (tx) => {
-    await insertFailures(tx, run.id, [{ layer: 'process', kind, message, stack, url: '', at }]);
+    await insertFailures(tx, run.id, [{ layer: 'process', kind: what.replace(' ', '-'), message, stack, url: '', at }]);
     await noteChannels(tx, plan, run);
     await raise(tx, plan, fault);
   });
@@ -87,12 +87,15 @@ export class CrashGuard {
     runs[0]?.plan.log.error(
       `An ${what} ends the process: ${(error instanceof Error && error.stack) || messageOf(error)}`,
     );
-    const telling = runs.map((guarded) =>
-      // A store that hangs must not keep a broken process alive.
-      within(3 * guarded.plan.settings.alertWait, (signal) =>
-        unlessAborted(tell(guarded, error, what.replace(' ', '-'), what), signal, 'The store'),
-      ),
-    );
+    const telling = runs.flatMap((guarded) => {
+      const { plan, run } = guarded;
+      const { alertWait, pingUrl } = plan.settings;
+      return [
+        // A store that hangs must not keep a broken process alive.
+        within(3 * alertWait, (signal) => unlessAborted(tell(guarded, error, what), signal, 'The store')),
+        within(alertWait, (signal) => ping(plan, forSpider(pingUrl, run), 'fail', { signal })),
+      ];
+    });
     await Promise.allSettled(telling);
     return runs.length > 0;
   }

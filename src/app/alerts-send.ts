@@ -88,6 +88,10 @@ export function testChannels(workspace: Workspace, critical = false, signal?: Ab
   return Promise.all(trials);
 }
 
+/** A setting with the spider's name in place of `{spider}`. */
+export const forSpider = (text: string | undefined, { spider }: { spider: string }): string | undefined =>
+  text?.replaceAll('{spider}', encodeURIComponent(spider));
+
 /** Pings a dead-man URL, if there is one, and logs a failure. */
 export async function ping(
   { secrets, log }: Workspace,

@@ -125,7 +125,7 @@ export async function queueAlerts(tx: Sql, plan: Plan, run: RunRecord, { finding
   const { id, spider, args, status, healthy, counts } = run;
   await noteChannels(tx, plan, run);
   for (const kind of ['process', 'idle']) {
-    await recover(tx, plan, { kind, spider, args }, `Run ${id} is no longer stuck: it is ${status}`);
+    await recover(tx, plan, { kind, spider, args }, `The crawl ran again, and run ${id} is now ${status}`);
   }
   if (status === 'interrupted') return;
 

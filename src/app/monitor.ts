@@ -13,10 +13,13 @@ import type { Report } from '../health/report.js';
 import { alertOf, noteChannels, raise } from './alerts.js';
 import type { CrashGuard } from './alerts-crash.js';
 import { consoleFallback, deliverAlerts } from './alerts-delivery.js';
-import { ping, revealChannel, sendDirectly, unlessAborted, within } from './alerts-send.js';
+import { forSpider, ping, revealChannel, sendDirectly, unlessAborted, within } from './alerts-send.js';
 import type { Attendant } from './attendant.js';
 import { thisProcess } from './owner.js';
 import type { Plan } from './plan.js';
+
+/** Past `alertWait`, the time to put back what was not sent. */
+const TIDYING = 5000;
 
 export interface MonitorOptions {
   /** The run, this one or the one that it replaces, whose process was found to have died. */
@@ -28,13 +31,11 @@ export interface MonitorOptions {
 export const startMark = (spider: string, args?: Record<string, string>): string =>
   faultKey(args ? 'exact' : 'any', { kind: 'start', spider, args });
 
-const forSpider = (text: string, { spider }: RunIdentity): string =>
-  text.replaceAll('{spider}', encodeURIComponent(spider));
-
 /** Writes beats to the heartbeat file, in order. */
 function heartbeatFile({ settings, dir, clock, log }: Plan, run: RunIdentity) {
-  if (settings.heartbeatFile === undefined) return undefined;
-  const path = resolve(dir, forSpider(settings.heartbeatFile, run));
+  const name = forSpider(settings.heartbeatFile, run);
+  if (name === undefined) return undefined;
+  const path = resolve(dir, name);
   const { machine, pid } = thisProcess();
   let writing = Promise.resolve();
   let warned = false;
@@ -103,11 +104,10 @@ export async function monitor(
 
   const over = new AbortController();
   const fallback = consoleFallback(plan, began);
-  const pingUrl = settings.pingUrl && forSpider(settings.pingUrl, run);
+  const pingUrl = forSpider(settings.pingUrl, run);
   const rid = `${tenant}/${run.spider}/${run.id}/${began}`;
   const starting = ping(plan, pingUrl, 'start', { rid, signal: over.signal });
   const catchingUp = deliverAlerts(plan, store, { signal: over.signal, eager: true, fallback });
-  guard?.signal.addEventListener('abort', () => ping(plan, pingUrl, 'fail', { rid }), { signal: over.signal });
   const metrics =
     settings.metricsPort === undefined
       ? undefined
@@ -140,8 +140,7 @@ export async function monitor(
           starting.then(() => ping(plan, pingUrl, event, { rid, signal })),
           beat?.(report?.status ?? 'failed', report?.counts ?? counts, { healthy: report?.healthy ?? false }),
         ]);
-        // Past the limit, there is time only to put back what was not sent.
-        await within(settings.alertWait + 2000, (last) => unlessAborted(ending, last, 'The store'));
+        await within(settings.alertWait + TIDYING, (last) => unlessAborted(ending, last, 'The store'));
       }).catch((error) => log.warn(`Alerts may not have been sent: ${messageOf(error)}`));
       over.abort();
       await metrics?.close();

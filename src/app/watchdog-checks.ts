@@ -2,13 +2,15 @@ import { existsSync } from 'node:fs';
 import { stat, statfs } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { dirname, resolve } from 'node:path';
-import { readMark, runningIds, saveMark } from '../../storage/alerts-marks.js';
+import { hasItemTypes, readMark, runningIds, saveMark } from '../../storage/alerts-marks.js';
 import { RUN_EXPIRY, type ShardRecord } from '../../storage/runs.js';
 import { isPostgresUrl, type Store } from '../../storage/store.js';
 import type { Fault, FaultRecord } from '../core/alert.js';
+import { itemTotal } from '../core/progress.js';
 import type { RunRecord } from '../core/records.js';
 import { faultKey } from '../health/alerting.js';
 import {
+  type Drought,
   diskFault,
   type Expectation,
   excusedUntil,
@@ -36,26 +38,36 @@ function silenceOf({ owner, beatAt = 0 }: ShardRecord, now: number, lostAfter: n
   return now - beatAt > lostAfter ? [{ owner, beatAt, process: here ? 'hung' : 'unknown' }] : [];
 }
 
-/** Since when a run has produced nothing. It is kept in the store, so that `watch --once` remembers. */
-async function quietSince(
-  { tenant }: Workspace,
-  { db }: Store,
-  run: RunRecord,
-  shards: ShardRecord[],
-  excused: number,
-) {
-  const name = faultKey('job', { kind: 'output', spider: run.spider, args: run.args });
-  const mark = `${run.id}:${shards.map(({ epoch }) => epoch)}:${outputOf(run.counts)}`;
-  const before = await readMark(db, tenant, name);
-  const since = Math.max(before?.mark === mark ? before.since : run.activeAt, excused);
-  if (before?.mark !== mark || before.since !== since) await saveMark(db, tenant, name, { mark, since });
-  return since;
+/** Whether a live run is producing nothing. What it had produced is kept in the store, so that `watch --once` remembers. */
+async function idleness({ tenant, settings, clock }: Workspace, { db }: Store, run: RunRecord, shards: ShardRecord[]) {
+  const { spider, args, counts } = run;
+  const progresses = shards.flatMap(({ owner, progress }) => (owner && progress) || []);
+  async function unchangedSince(kind: string, figures: string | number): Promise<number> {
+    const name = faultKey('job', { kind, spider, args });
+    const mark = `${run.id}:${shards.map(({ epoch }) => epoch)}:${figures}`;
+    const before = await readMark(db, tenant, name);
+    const since = Math.max(before?.mark === mark ? before.since : run.activeAt, excusedUntil(progresses));
+    if (before?.mark !== mark || before.since !== since) await saveMark(db, tenant, name, { mark, since });
+    return since;
+  }
+  const { idleAfter, noItemsAfter } = settings.watch;
+  const droughts: Drought[] = [
+    { of: 'page or item', since: await unchangedSince('output', outputOf(counts)), limit: idleAfter },
+  ];
+  if (await hasItemTypes(db, tenant, spider)) {
+    droughts.push({
+      of: 'item',
+      since: await unchangedSince('items', itemTotal(counts, 'valid')),
+      limit: noItemsAfter,
+    });
+  }
+  return idleFault(run, progresses, droughts, clock.now());
 }
 
 /** Looks at every run that has not stopped, for a lost heartbeat and for idleness. */
 export async function checkRuns(workspace: Workspace, store: Store): Promise<Sightings & { running: RunRecord[] }> {
   const { tenant, clock, settings } = workspace;
-  const { lostAfter, idleAfter } = settings.watch;
+  const { lostAfter } = settings.watch;
   const faults: Fault[] = [];
   const running: RunRecord[] = [];
   const lastBeats = new Map<string, number>();
@@ -76,9 +88,7 @@ export async function checkRuns(workspace: Workspace, store: Store): Promise<Sig
       faults.push({ ...lostFault(run, silences, now), stale: now - run.activeAt > RUN_EXPIRY });
     } else if (owned.length > 0) {
       running.push(run);
-      const progresses = owned.flatMap(({ progress }) => progress ?? []);
-      const since = await quietSince(workspace, store, run, shards, excusedUntil(progresses));
-      const idle = idleFault(run, progresses, since, { now, idleAfter });
+      const idle = await idleness(workspace, store, run, shards);
       if (idle) faults.push(idle);
     }
   }

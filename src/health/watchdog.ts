@@ -65,22 +65,30 @@ export function excusedUntil(progresses: readonly Progress[]): number {
   return pauses.length > 0 ? Math.min(...pauses) : 0;
 }
 
-/** The fault of a live run that has done nothing since `since`, if that is longer than its slowest pace explains. */
+/** Since when a run has gone without something, and how long it may. */
+export interface Drought {
+  of: 'page or item' | 'item';
+  since: number;
+  limit: number;
+}
+
+/** The fault of a live run with a drought that is longer than its pace explains. */
 export function idleFault(
   run: RunRecord,
   progresses: readonly Progress[],
-  since: number,
-  { now, idleAfter }: { now: number; idleAfter: number },
+  droughts: readonly Drought[],
+  now: number,
 ): Fault | undefined {
   const hosts = progresses.flatMap((progress) => progress.hosts);
   const delay = hosts.length > 0 ? Math.min(...hosts.map((host) => host.delay)) : 0;
-  if (now - since <= idleAfter + delay) return undefined;
+  const drought = droughts.find(({ since, limit }) => now - since > limit + delay);
+  if (!drought) return undefined;
   const active = progresses.reduce((sum, progress) => sum + progress.active, 0);
   return {
     ...{ kind: 'idle', spider: run.spider, args: run.args, runId: run.id, severity: 'warning' },
     title: `Run ${run.id} is alive but producing nothing`,
     lines: [
-      `No page or item for ${formatDuration(now - since)}, with ${plural(active, 'page')} being fetched or parsed.`,
+      `No ${drought.of} for ${formatDuration(now - drought.since)}, with ${plural(active, 'page')} being fetched or parsed.`,
       standing(run),
     ],
     excerpts: hosts.slice(0, 3).map(({ name, waitingFor }) => (waitingFor ? `${name}: ${waitingFor}` : name)),

@@ -23,6 +23,7 @@ const watchdog = z.strictObject({
   every: span().prefault('60s').describe('The time between two checks.'),
   lostAfter: span().prefault('90s').describe('A run that has not beaten for this long is lost.'),
   idleAfter: span().prefault('5m').describe('A live run that ends no page for this long is producing nothing.'),
+  noItemsAfter: span().prefault('30m').describe('So is one that declares items, and stores none for this long.'),
   minFreeDisk: size().prefault('1GiB').describe('A disk with less free space is nearly full.'),
   expect: z.array(expectation).default([]).describe('Runs that should come regularly, each `{ spider, every }`.'),
   pingUrl: pingUrl.describe('A dead-man URL that the watchdog pings after each check.'),
