@@ -51,6 +51,7 @@ export class Fetcher {
   #scratch?: { dir: string; store: Store };
   #cookies?: Middleware;
   #last: Promise<unknown> = Promise.resolve();
+  readonly #closing = new AbortController();
   readonly #fetchedAt = new Map<string, number>();
 
   constructor(private readonly options: FetchOptions = {}) {}
@@ -62,7 +63,9 @@ export class Fetcher {
     return fetching;
   }
 
+  /** Gives up any fetch that is under way. */
   async close(): Promise<void> {
+    this.#closing.abort();
     await this.#last;
     const scratch = this.#scratch;
     this.#scratch = undefined;
@@ -71,7 +74,7 @@ export class Fetcher {
   }
 
   async #fetch(target: RequestDraft): Promise<Response> {
-    const { signal } = this.options;
+    const signal = AbortSignal.any([this.#closing.signal, this.options.signal ?? []].flat());
     const plan = planOf(this.options.Spider ?? Visitor, this.options);
     const { spider, clock, tenant, args, secrets } = plan;
     const { url } = checkRequest(target, namerOf(spider));
@@ -82,7 +85,7 @@ export class Fetcher {
     });
     const { store } = scratch;
     const { host } = new URL(url);
-    await this.#pace(plan, host);
+    await this.#pace(plan, host, signal);
 
     const claim = await store.db.transaction(async (tx) => {
       const now = clock.now();
@@ -105,10 +108,10 @@ export class Fetcher {
   }
 
   /** Each fetch has an engine of its own, so the delay between two of them is kept here. */
-  async #pace({ settings, clock }: Plan, host: string): Promise<void> {
+  async #pace({ settings, clock }: Plan, host: string, signal: AbortSignal): Promise<void> {
     const delay = settingsForHost(settings.hosts, host)?.delay ?? settings.delay;
     const wait = (this.#fetchedAt.get(host) ?? -Infinity) + delay - clock.now();
-    if (wait > 0) await sleep(clock, wait, this.options.signal ?? new AbortController().signal);
+    if (wait > 0) await sleep(clock, wait, signal);
   }
 
   /** The plan with nothing left that would reach the user's store or tell anyone of a run. */

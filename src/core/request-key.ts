@@ -16,7 +16,7 @@ function fetchIdentity(request: Request): string {
 
 /** Equal for two requests that are duplicates within a run. */
 export function identityOf(request: Request): string {
-  return `${request.sitemap ? 'sitemap:' : ''}${request.callback} ${fetchIdentity(request)}`;
+  return `${request.sitemap ? `sitemap${canonicalJson(request.sitemap)} ` : ''}${request.callback} ${fetchIdentity(request)}`;
 }
 
 /** Names what is fetched, whichever callback asks. Validators and replay go by it. */

@@ -101,9 +101,10 @@ export class Login {
     }
     const first = request.first ?? { ...request, url: request.redirects?.[0] ?? request.url, redirects: undefined };
     if (!spider.login || futile || lapses > MOST_LAPSES) {
-      if (!request.redirects) return { ...LOGGED_OUT, response };
-      // The page that was asked for fails, not the login page: later redirects to that would be lost as duplicates.
-      return { type: 'redirect', to: { ...first, lapses: MOST_LAPSES + 1, chainBegan: undefined } };
+      const last = !spider.login || (request.lapses ?? 0) > MOST_LAPSES;
+      if (last && !request.redirects) return { ...LOGGED_OUT, response };
+      // It fails as the page asked for, under no key: a login page that kept one would swallow later redirects to it.
+      return { type: 'redirect', to: { ...first, lapses: MOST_LAPSES + 1, dedupe: false, chainBegan: undefined } };
     }
     if (current) visit.count('logins.lapsed');
     return Promise.resolve(current ? this.renew() : this.#running).then((): Outcome => {

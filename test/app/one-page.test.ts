@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { request, Spider } from 'spinneret';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { Fetcher, fetchOne } from '../../src/app/one-page.js';
 import { project } from '../support/project.js';
 import { redirect, serve } from '../support/site.js';
@@ -50,6 +50,15 @@ test('keeps cookies, robots.txt and the delay from one fetch to the next', async
   expect(second.text).toBe('id=1');
   expect(site.requests.map(({ path }) => path)).toEqual(['/robots.txt', '/a', '/b']);
   expect(site.hits('/b')[0].at - site.hits('/a')[0].at).toBeGreaterThan(95);
+});
+
+test('closing gives up a fetch that hangs', async () => {
+  const site = await serve({ '/': () => undefined });
+  const fetcher = new Fetcher(project().options());
+  const fetching = expect(fetcher.fetch(site.url)).rejects.toThrow('the fetch was interrupted');
+  await vi.waitFor(() => expect(site.paths()).toEqual(['/']), { timeout: 40_000 });
+  await fetcher.close();
+  await fetching;
 });
 
 test("logs in as a spider would, and fetches none of that spider's other pages", async () => {
