@@ -1,20 +1,14 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { startPracticeSite } from 'spinneret/practice';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { inspect } from '../../src/app/inspect/index.js';
+import { practiceSite } from '../support/practice-site.js';
 import { CLEAN_ENV, project } from '../support/project.js';
 import { serve } from '../support/site.js';
 
 const withBrowser = (url, find?) => inspect(url, project().options({ env: CLEAN_ENV, find }));
 const without = (url, find?) =>
   inspect(url, project().options({ settings: { browser: { providers: ['setting'] } }, find }));
-
-async function practiceSite() {
-  const site = await startPracticeSite();
-  onTestFinished(() => site.close());
-  return site;
-}
 
 test("a script-built page's text is traced to its endpoint, and nothing is kept", async () => {
   const site = await practiceSite();

@@ -2,11 +2,12 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { request, Spider, secret } from 'spinneret';
-import { startPracticeSite } from 'spinneret/practice';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { replay } from '../../src/app/replay.js';
 import { browserSettings } from '../../src/core/settings/browser.js';
 import { findBrowser } from '../../src/download/browser/find/index.js';
 import { marked } from '../support/browser-processes.js';
+import { practiceSite } from '../support/practice-site.js';
 import { CLEAN_ENV, project } from '../support/project.js';
 import { httpProxy, socksProxy } from '../support/proxies.js';
 import { listen } from '../support/raw-server.js';
@@ -27,16 +28,10 @@ const reader = (starts) =>
   class extends Reader {
     startUrls = starts;
   };
-const crawled = (home, Class, { settings = {}, env = {} } = {}) =>
-  home.crawl(Class, { env: { ...CLEAN_ENV, ...env }, settings });
+const crawled = (home, Class, { env = {}, ...options } = {}) =>
+  home.crawl(Class, { env: { ...CLEAN_ENV, ...env }, ...options });
 const byPath = async (home) =>
   Object.fromEntries((await home.items()).map(({ path, text, rendered }) => [path, [text, rendered]]));
-
-async function practiceSite() {
-  const site = await startPracticeSite();
-  onTestFinished(() => site.close());
-  return site;
-}
 
 test('demo-js waits for a browser, then renders its two pages alone', async () => {
   const site = await practiceSite();
@@ -145,6 +140,16 @@ test('a sign-in by steps shares cookies both ways, keeps its evidence and stores
     ['<button', '__secret_PASS__', 'PNG'].map((text) => expect.stringContaining(text)),
   );
   expect(JSON.stringify([await home.sql('SELECT * FROM requests'), home.log])).not.toContain('horse');
+
+  const replayed = [];
+  class Again extends SignIn {
+    override *inside(response) {
+      replayed.push({ captured: response.captured, screenshot: response.screenshot });
+      yield* super.inside(response);
+    }
+  }
+  await replay(Again, home.options());
+  expect(replayed).toMatchObject([{ captured: [{ json: { echo: '__secret_PASS__' } }], screenshot: bodies[2].body }]);
 });
 
 test('rendered pages pass over a dead proxy, sign in to the others, and keep the delay', async () => {
@@ -158,13 +163,15 @@ test('rendered pages pass over a dead proxy, sign in to the others, and keep the
   const starts = ['/a', '/b'].map((path) => request(site.url + path, { render: true }));
   const proxy = [`socks5h://127.0.0.1:${dead.port}`, ...proxies.map(({ url }) => url)];
   const home = project();
+  const sends = [];
   const { counts } = await crawled(home, reader(starts), {
+    on: { request: () => sends.push(Date.now()) },
     settings: { proxy, obeyRobots: false, retries: 0, delay: '1s' },
   });
   expect(await byPath(home)).toEqual({ '/a': ['fetched', true], '/b': ['fetched', true] });
   expect(counts['proxy.failures']).toBe(1);
   expect(proxies.map(({ passed }) => passed.length > 0)).toEqual([true, true]);
-  expect(Math.abs(site.hits('/a')[0].at - site.hits('/b')[0].at)).toBeGreaterThan(500);
+  expect(sends[2] - sends[0]).toBeGreaterThanOrEqual(2000);
   expect(home.log.join()).not.toContain('word-77');
 });
 

@@ -1,7 +1,7 @@
 import { request, Spider } from 'spinneret';
-import { startPracticeSite } from 'spinneret/practice';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { signOfBlock } from '../../middlewares/block-signs.js';
+import { practiceSite } from '../support/practice-site.js';
 import { project } from '../support/project.js';
 import { links, redirect, serve } from '../support/site.js';
 
@@ -30,8 +30,7 @@ const blockedIn = async (home) =>
 test.each(['challenge', 'loginWall'])(
   "the practice site's %s yields nothing, and keeps its snapshot",
   async (fault) => {
-    const site = await startPracticeSite({ port: 0 });
-    onTestFinished(() => site.close());
+    const site = await practiceSite();
     site.set({ [fault]: true });
     const home = project();
     const report = await home.crawl(reader(site.url));
