@@ -61,7 +61,9 @@ export async function applyReplay(tx: Sql, comparison: Comparison, run: RunRecor
   );
   const counts = new Map(Object.entries((await replay.store.runs.get(replay.runId))?.counts ?? {}));
   const write = { tx, run, now, counts, subscriptions: [], replayOf: source.runId };
-  for await (const items of comparison.items()) await writeItems({ ...write, stored: new Map() }, items);
+  for await (const items of comparison.items()) {
+    await writeItems({ ...write, stored: new Map() }, await comparison.trusted(items));
+  }
 
   for await (const absent of comparison.absent()) {
     const restored: ItemRecord[] = [];

@@ -58,6 +58,15 @@ export class Comparison {
     }
   }
 
+  /** These items, but for those of pages that lacked a side fetch, which a pipeline may have made do without. */
+  async trusted<Item extends ItemRecord>(items: Item[]): Promise<Item[]> {
+    const query = 'SELECT DISTINCT referrer FROM missing WHERE callback IS NULL AND referrer IN (?*)';
+    const urls = items.map(({ url }) => url);
+    const rows = await allIn<{ referrer: string }>(this.replay.store.db, query, [], urls);
+    const lacking = new Set(rows.map(({ referrer }) => referrer));
+    return items.filter(({ url }) => !lacking.has(url));
+  }
+
   async missing(limit: number): Promise<MissingSnapshot[]> {
     type Row = Record<'url' | 'method' | 'reason', string> & Record<'callback' | 'referrer', string | null>;
     const rows = await this.replay.store.db.all<Row>('SELECT * FROM missing ORDER BY rowid LIMIT ?', [limit]);

@@ -37,6 +37,8 @@ const ITEM_COLUMNS = ['data', 'source_url', 'fetched_at', 'snapshot_id', 'lineag
 export class ReplayShard extends SqlShard {
   /** Written with the next commit. */
   readonly missing: MissingSnapshot[] = [];
+  /** Items so far, duplicates included. */
+  items = 0;
   /** Requests that lost to a duplicate in the source run. They are queued at the end, if that one has not come. */
   readonly #held = new Map<string, { offer: NewRequest; isHop: boolean }>();
   readonly #types = new Set<string>();
@@ -90,6 +92,7 @@ export class ReplayShard extends SqlShard {
       this.#types.add(contract.name);
     }
     const rows = await this.#rowsOf(items);
+    this.items += items.length;
     const parsed = batch.flatMap(({ job, state, counts }) =>
       job && state && !counts.has('failed.no-snapshot') ? [[job.request.url]] : [],
     );

@@ -8,7 +8,7 @@ import type { Sql } from '../../../storage/sql.js';
 import type { Store } from '../../../storage/store.js';
 import { localAllowance } from '../../core/budget.js';
 import { messageOf, OperationalError, UsageError } from '../../core/errors.js';
-import { itemTotal } from '../../core/progress.js';
+import { itemTotal, type Progress } from '../../core/progress.js';
 import type { RunRecord } from '../../core/records.js';
 import type { Spider, SpiderClass } from '../../core/spider.js';
 import { plural } from '../../core/text.js';
@@ -88,7 +88,9 @@ async function play(plan: Plan, store: Store, source: RunRecord, scratch: Store,
     stopped: new AbortController().signal,
   };
   const substitutes = { ...UNGUARDED, transport: NO_NETWORK, allowance: localAllowance() };
-  const ending = await workOn(offline, scratch, shard, options, substitutes);
+  const onProgress = (progress: Progress): void =>
+    options.onProgress?.({ ...progress, counts: { ...progress.counts, 'items.replayed.valid': shard.items } });
+  const ending = await workOn(offline, scratch, shard, { signal: options.signal, onProgress }, substitutes);
   options.signal?.throwIfAborted();
   if (ending.how === 'drained') return { ...claim.run, counts: shard.counts };
   if (ending.error instanceof UsageError) throw ending.error;
