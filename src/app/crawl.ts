@@ -60,7 +60,7 @@ export async function crawl(Spider: SpiderClass, options: CrawlOptions = {}): Pr
   const subscriptions = subscriptionsOf(plan);
 
   return withStore(plan, async (store) => {
-    const { claim, resumed } = await begin(plan, store, options.fresh ?? false);
+    const { claim, resumed, abandoned } = await begin(plan, store, options.fresh ?? false);
     const { run } = claim;
     const attendants: Attendant[] = [];
     const room = () => Promise.all(attendants.map((attendant) => attendant.room?.()));
@@ -71,7 +71,8 @@ export async function crawl(Spider: SpiderClass, options: CrawlOptions = {}): Pr
     };
     let report: Report | undefined;
     try {
-      attendants.push(await monitor(plan, store, run));
+      const died = abandoned?.status === 'running' && abandoned.shards === 1 ? abandoned.id : undefined;
+      attendants.push(await monitor(plan, store, run, { died: claim.crashed ? run.id : died, guard: options.guard }));
       attendants.push(await deliver(plan, store, options.signal));
       emit('run', () => ({ phase: 'start', run, resumed }));
       let ending = await workOn(plan, store, shard, { ...options, onProgress });

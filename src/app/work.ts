@@ -11,13 +11,13 @@ import { shortHash } from '../core/request-key.js';
 import { type Ending, Engine } from '../engine/engine.js';
 import type { EngineParts } from '../engine/runtime.js';
 import { makeResponse } from '../extract/response.js';
+import type { CrashGuard } from './alerts-crash.js';
 import { failureLogger } from './failure-log.js';
 import { isAlive, thisProcess } from './owner.js';
 import type { Plan } from './plan.js';
 import { startSentinel } from './sentinel.js';
 import { networkTransport } from './transport.js';
 
-const BEAT = 30_000;
 const WATCH = 250;
 
 export interface WorkOptions {
@@ -25,8 +25,8 @@ export interface WorkOptions {
   signal?: AbortSignal;
   /** The same, with no wait. */
   abort?: AbortSignal;
-  /** Lets the crawl kill this process when a callback blocks it for longer than `callbackTimeout`. */
-  killIfStuck?: boolean;
+  /** Is told of errors that nothing caught. Only a command, which owns its process, has one. */
+  guard?: CrashGuard;
   /** Called a few times a second. */
   onProgress?(progress: Progress): void;
 }
@@ -87,6 +87,8 @@ export async function workOn(
   const { spider, settings, log } = plan;
   const over = new AbortController();
   const closing: (() => unknown)[] = [];
+  const { guard } = options;
+  const uncover = guard?.cover(plan, store, shard.run);
   try {
     await shard.open(spider.items);
     const journalOf = (epoch: number): string =>
@@ -110,7 +112,14 @@ export async function workOn(
       middlewares,
       allowance: localAllowance(settings.maxPages),
       ...substitutes,
-      ...{ shard, journal, transport, budget, makeResponse, emit: emitterFor(plan) },
+      ...{
+        shard,
+        journal: guard?.freezing(journal) ?? journal,
+        transport,
+        budget,
+        makeResponse,
+        emit: emitterFor(plan),
+      },
       async *readSitemap(...args) {
         yield* (await import('../extract/sitemap.js')).readSitemap(...args);
       },
@@ -119,10 +128,12 @@ export async function workOn(
     whenAborted(plan.stopped, over.signal, () => engine.stop(String(plan.stopped.reason)));
     whenAborted(options.signal, over.signal, () => engine.interrupt());
     whenAborted(options.abort, over.signal, () => engine.interrupt(0));
-    if (options.killIfStuck) closing.push(startSentinel(settings.callbackTimeout));
+    // A worker, which has many shards, starts one for them all.
+    if (guard && !substitutes.prepared) closing.push(startSentinel(settings.callbackTimeout));
+    whenAborted(guard?.signal, over.signal, () => engine.interrupt(0));
     const { onProgress } = options;
     if (onProgress) every(WATCH, over.signal, () => onProgress(engine.progress()));
-    every(BEAT, over.signal, () => {
+    every(settings.heartbeat, over.signal, () => {
       shard.beat(engine.progress()).catch((error) => {
         if (error instanceof LostOwnership) engine.fail(error);
         else log.debug(`The heartbeat could not be stored: ${messageOf(error)}`);
@@ -140,6 +151,7 @@ export async function workOn(
     return { how: 'failed', error, stuck: [] };
   } finally {
     over.abort();
+    await uncover?.();
     for (const close of closing) {
       await Promise.resolve()
         .then(close)

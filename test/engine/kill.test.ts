@@ -99,7 +99,7 @@ test('a crawl killed at many seeded moments resumes at once and ends with the ro
 
 test.each([
   ['crashes', { POISON: '13' }],
-  // HANGS ['hangs', { HANG: '13', SPINNERET_CALLBACK_TIMEOUT: '2s' }],
+  ['hangs', { HANG: '13', SPINNERET_CALLBACK_TIMEOUT: '2s' }],
 ])(
   'a page that %s the process is set aside after three starts, with its snapshot, and alone',
   async (_, env) => {

@@ -4,6 +4,7 @@ import { loadSpider } from '../../app/project.js';
 import { printable } from '../../core/text.js';
 import { reportText } from '../../health/report.js';
 import { type CommonFlags, collect, command, parseArgs } from '../common.js';
+import { guardProcess } from '../crash.js';
 import { Display } from '../display.js';
 import { refuseSwallowedFlags } from '../npm-flags.js';
 import { print, printJson } from '../print.js';
@@ -40,6 +41,7 @@ export function register(program: Command): void {
         output,
         fresh,
         signal,
+        guard: guardProcess(),
         log: display.log,
         onProgress: display.progress,
       };
