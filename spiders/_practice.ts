@@ -6,7 +6,11 @@ export abstract class PracticeSpider extends Spider.withArgs(z.object({ url: z.u
   /** The practice site's address, with no slash at its end. */
   site = new URL(this.args.url ?? PRACTICE_URL).origin;
   /** The site is our own. Leave these out for anyone else's. */
-  settings = { delay: '10ms', hostConcurrency: 8 };
+  settings: Spider['settings'] = {
+    delay: '10ms',
+    hostConcurrency: 8,
+    hosts: { [new URL(PRACTICE_URL).host]: { proxy: false } },
+  };
   #started?: { close(): unknown };
 
   async setup() {
