@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { lock } from './migrations.js';
 import { allIn, type Database, insertRows, type Sql } from './sql.js';
 
 /** Something to be sent outside, at least once. */
@@ -51,6 +52,12 @@ export async function addToOutbox(tx: Sql, messages: readonly Message[], now: nu
   await insertRows(tx, 'outbox (topic, key, payload, created_at, due_at)', rows);
 }
 
+/** The topics that have rows and begin with `prefix`. */
+export async function topicsUnder(sql: Sql, prefix: string): Promise<string[]> {
+  const query = 'SELECT DISTINCT topic FROM outbox WHERE topic >= ? AND topic < ? ORDER BY topic';
+  return (await sql.all<{ topic: string }>(query, [prefix, `${prefix}\u{10ffff}`])).map(({ topic }) => topic);
+}
+
 const idsOf = ({ rows }: Lease): number[] => rows.map(({ id }) => id);
 
 /** One topic of the outbox. Any number of processes may use it at once. */
@@ -75,7 +82,7 @@ export class Outbox {
     // An idle poll takes no write lock.
     if ((await ready(db, 1)).length === 0) return undefined;
     return db.transaction(async (tx) => {
-      if (tx.dialect === 'postgres') await tx.all('SELECT pg_advisory_xact_lock(hashtext(?))', [`outbox:${topic}`]);
+      await lock(tx, `outbox:${topic}`);
       const lease = { holder: `${randomUUID()} ${owner}`, rows: await ready(tx, limit) };
       const params = [lease.holder, now + leaseMs];
       await allIn(tx, 'UPDATE outbox SET holder = ?, due_at = ? WHERE id IN (?*)', params, idsOf(lease));
@@ -85,7 +92,9 @@ export class Outbox {
 
   /** Forgets rows that were sent. For a part of a lease, pass `{ ...lease, rows }`. */
   async acknowledge(lease: Lease): Promise<void> {
-    await this.db.transaction((tx) => allIn(tx, 'DELETE FROM outbox WHERE id IN (?*)', [], idsOf(lease)));
+    // SQLite gives the ids of deleted rows out again, so a lease that was taken over must delete nothing.
+    const query = 'DELETE FROM outbox WHERE holder = ? AND id IN (?*)';
+    await this.db.transaction((tx) => allIn(tx, query, [lease.holder], idsOf(lease)));
   }
 
   /** Gives rows back, to be tried again at `until`. With an error, it counts as a try. */
@@ -105,6 +114,25 @@ export class Outbox {
     if (!head?.holder || !isDead(head.holder.slice(head.holder.indexOf(' ') + 1))) return;
     const params = [this.topic, head.holder];
     await this.db.run('UPDATE outbox SET holder = NULL, due_at = 0 WHERE topic = ? AND holder = ?', params);
+  }
+
+  /** The ids of the oldest and the newest row, if there are any. */
+  async span(): Promise<{ first: number; last: number } | undefined> {
+    const end = (order: string): string => `(SELECT id FROM outbox WHERE topic = ? ORDER BY id ${order} LIMIT 1)`;
+    const query = `SELECT ${end('ASC')} AS first, ${end('DESC')} AS last`;
+    const row = await this.db.get<{ first: number; last: number }>(query, [this.topic, this.topic]);
+    return row?.first ? row : undefined;
+  }
+
+  /** Whether more than `count` rows wait. */
+  async exceeds(count: number): Promise<boolean> {
+    const query = 'SELECT 1 FROM outbox WHERE topic = ? ORDER BY id LIMIT 1 OFFSET ?';
+    return (await this.db.get(query, [this.topic, count])) !== undefined;
+  }
+
+  /** Forgets every row unsent. Resolves to their number. */
+  discard(): Promise<number> {
+    return this.db.run('DELETE FROM outbox WHERE topic = ?', [this.topic]);
   }
 
   /** What has not been acknowledged. */

@@ -9,7 +9,17 @@ import type { ItemRecord } from '../core/records.js';
 import type { Workspace } from './workspace.js';
 
 /** Items in batches. It is called twice when the columns have to be found in the items themselves. */
-export type ItemSource = () => AsyncIterable<ItemRecord[]>;
+export type ItemSource = () => AsyncIterable<(ItemRecord & { extra?: Record<string, unknown> })[]>;
+
+export interface WriteOptions {
+  /** The one type that the source holds. */
+  type?: string;
+  /** The columns of each item's `extra`. */
+  extraColumns?: Column[];
+  signal?: AbortSignal;
+  /** Takes the place of stdout. */
+  stdout?: NodeJS.WritableStream;
+}
 
 /** Checks `-o` targets before anything is fetched. */
 export function outputTargets(
@@ -18,7 +28,9 @@ export function outputTargets(
   format?: string,
 ): ExportTarget[] {
   return outputs.map((output) => {
-    const target = parseTarget(output === '-' || output.startsWith('s3://') ? output : resolve(dir, output), format);
+    // Resolving would make a plain file's path of a URL, or of a folder's name that ends in a slash.
+    const asGiven = /^-?$|:\/\/|\/$/.test(output);
+    const target = parseTarget(asGiven ? output : resolve(dir, output), format);
     checkDestination(target, { s3: settings.s3, env });
     return target;
   });
@@ -27,7 +39,11 @@ export function outputTargets(
 const TYPE_OF: Record<string, Column['type']> = { string: 'text', number: 'number', boolean: 'boolean' };
 
 /** The contracts' columns, and then any that items have beside them: those of plain objects, or added by a pipeline. */
-async function columnsFor(declared: Column[], source: ItemSource): Promise<{ columns: Column[]; types: Set<string> }> {
+async function columnsFor(
+  declared: Column[],
+  source: ItemSource,
+  signal?: AbortSignal,
+): Promise<{ columns: Column[]; types: Set<string> }> {
   const columns = new Map<string, Column>();
   const add = (column: Column): void => {
     const name = JSON.stringify(column.path);
@@ -39,6 +55,7 @@ async function columnsFor(declared: Column[], source: ItemSource): Promise<{ col
   const empty = new Set<string>();
   const types = new Set<string>();
   for await (const items of source()) {
+    signal?.throwIfAborted();
     for (const { type, json } of items) {
       types.add(type);
       const fields: unknown = JSON.parse(json);
@@ -74,19 +91,22 @@ export async function writeItems(
   spider: string,
   target: ExportTarget,
   source: ItemSource,
+  { type, extraColumns = [], signal, stdout }: WriteOptions = {},
 ): Promise<number> {
-  const stored = await typesOf(store.db, { tenant: workspace.tenant, spider });
+  const all = await typesOf(store.db, { tenant: workspace.tenant, spider });
+  const stored = all.filter(({ name }) => type === undefined || name === type);
   const declared = stored.flatMap((type) => type.columns);
   const tabular = target.format === 'csv' || target.format === 'parquet';
-  const found = tabular ? await columnsFor(declared, source) : undefined;
+  const found = tabular ? await columnsFor(declared, source, signal) : undefined;
   const withType = Math.max(stored.length, found?.types.size ?? 0) > 1;
   const columns = [
     ...(found?.columns ?? declared),
     ...(withType ? [{ path: ['_type'], type: 'text' as const }] : []),
     ...PROVENANCE_COLUMNS,
+    ...extraColumns,
   ];
   async function* rows(): AsyncGenerator<Record<string, unknown>[]> {
-    for await (const items of source()) yield items.map((item) => rowOf(item, withType));
+    for await (const items of source()) yield items.map((item) => Object.assign(rowOf(item, withType), item.extra));
   }
-  return writeRows(target, columns, rows(), { s3: workspace.settings.s3, env: workspace.env });
+  return writeRows(target, columns, rows(), { s3: workspace.settings.s3, env: workspace.env, signal, stdout });
 }

@@ -1,6 +1,6 @@
 import type { Coding } from '../../src/core/response.js';
 import type { Snapshot, SnapshotMeta, SnapshotStore } from '../../src/core/snapshot.js';
-import { allIn, type Database, insertRows, type Sql } from '../sql.js';
+import { allIn, type Database, insertRows, type Sql, type SqlValue } from '../sql.js';
 import { checkSnapshotId } from './packing.js';
 
 /** The value of the setting `snapshots` that keeps bodies in the database. */
@@ -48,6 +48,22 @@ export async function insertSnapshots(tx: Sql, snapshots: readonly Snapshot[], p
   );
 }
 
+/** Commits share this lock, and pruning and pinning take it alone. In SQLite every transaction is alone anyway. */
+export async function lockSnapshots(tx: Sql, mode: 'shared' | 'alone'): Promise<void> {
+  if (tx.dialect !== 'postgres') return;
+  await tx.all(`SELECT pg_advisory_xact_lock${mode === 'shared' ? '_shared' : ''}(hashtext('spinneret:snapshots'))`);
+}
+
+/** Turns snapshots into tombstones. A body outside the database is the caller's to delete. */
+export async function buryRows(tx: Sql, ids: readonly string[], now: number): Promise<void> {
+  // SQLite merges pages that a delete has emptied, but not those that an update has.
+  const columns = 'id, url, status, fetched_at, sha256, size, headers, place, coding';
+  const query = `DELETE FROM snapshots WHERE pruned_at IS NULL AND id IN (?*) RETURNING ${columns}`;
+  const rows = await allIn<Record<string, SqlValue>>(tx, query, [], ids);
+  const tombstones = rows.map((row) => [...columns.split(', ').map((name) => row[name] ?? null), now]);
+  await insertRows(tx, `snapshots (${columns}, pruned_at)`, tombstones);
+}
+
 export function databaseSnapshots(db: Database): SnapshotStore {
   return {
     put: (snapshots) => db.transaction((tx) => insertSnapshots(tx, snapshots, IN_DATABASE)),
@@ -58,9 +74,7 @@ export function databaseSnapshots(db: Database): SnapshotStore {
     },
     async delete(ids) {
       for (const id of ids) checkSnapshotId(id);
-      await db.transaction((tx) =>
-        allIn(tx, 'UPDATE snapshots SET body = NULL, pruned_at = ? WHERE id IN (?*)', [Date.now()], ids),
-      );
+      await db.transaction((tx) => buryRows(tx, ids, Date.now()));
     },
     close: async () => {},
   };

@@ -2,8 +2,8 @@ import { resolve } from 'node:path';
 import { messageOf, StoreUnavailable, UsageError } from '../../src/core/errors.js';
 import type { S3Settings } from '../../src/core/settings/s3.js';
 import type { Snapshot, SnapshotMeta, SnapshotStore } from '../../src/core/snapshot.js';
-import type { Database, Sql } from '../sql.js';
-import { IN_DATABASE, insertSnapshots, metaOf, type SnapshotRow } from './database.js';
+import { allIn, type Database, type Sql } from '../sql.js';
+import { IN_DATABASE, insertSnapshots, lockSnapshots, metaOf, type SnapshotRow } from './database.js';
 import { checkSnapshotId, damaged, pack, unpack } from './packing.js';
 
 export interface SnapshotPlaces {
@@ -45,7 +45,27 @@ export class Snapshots {
   }
 
   /** Compresses bodies, and makes durable those that go outside the database. To be called before `list`. */
-  async prepare(snapshots: Snapshot[]): Promise<void> {
+  prepare(snapshots: Snapshot[]): Promise<void> {
+    return this.#put(snapshots.filter(({ reused }) => !reused));
+  }
+
+  /**
+   * Lists snapshots, first of all in a commit. `prune` may have taken a body since it was put or read, so any that has
+   * a tombstone is put again, under the lock that keeps `prune` out until the commit is over.
+   */
+  async list(tx: Sql, snapshots: Snapshot[]): Promise<void> {
+    const { place } = this.places;
+    await lockSnapshots(tx, 'shared');
+    const atRisk = place === IN_DATABASE ? snapshots.filter(({ reused }) => reused) : snapshots;
+    const query = 'SELECT id FROM snapshots WHERE pruned_at IS NOT NULL AND id IN (?*)';
+    const ids = atRisk.map(({ id }) => id);
+    const pruned = new Set((await allIn<{ id: string }>(tx, query, [], ids)).map(({ id }) => id));
+    if (pruned.size > 0) await this.#put(atRisk.filter(({ id }) => pruned.has(id)));
+    const written = snapshots.filter(({ id, reused }) => !reused || pruned.has(id));
+    await insertSnapshots(tx, written, place);
+  }
+
+  async #put(snapshots: Snapshot[]): Promise<void> {
     const packing = snapshots
       .filter(({ packed }) => packed.coding === 'identity')
       .map(async (snapshot) => {
@@ -62,10 +82,6 @@ export class Snapshots {
     }
   }
 
-  list(tx: Sql, snapshots: Snapshot[]): Promise<void> {
-    return insertSnapshots(tx, snapshots, this.places.place);
-  }
-
   /** Throws for a malformed id, or a body that is lost or does not match its hash. It does not check the tenant. */
   async load(id: string): Promise<LoadedSnapshot | undefined> {
     checkSnapshotId(id);
@@ -77,8 +93,11 @@ export class Snapshots {
       row.place === IN_DATABASE
         ? row.body && { coding: row.coding, bytes: row.body }
         : (await (await this.at(row.place)).get(id))?.packed;
-    if (!packed) throw damaged(id, `its body is missing from ${row.place}`);
-    return { ...meta, body: await unpack({ ...meta, packed }) };
+    if (packed) return { ...meta, body: await unpack({ ...meta, packed }) };
+    // It may have been pruned between the two reads.
+    const since = await this.db.get<SnapshotRow>('SELECT pruned_at FROM snapshots WHERE id = ?', [id]);
+    if (since?.pruned_at) return { ...meta, prunedAt: since.pruned_at };
+    throw damaged(id, `its body is missing from ${row.place}`);
   }
 
   async close(): Promise<void> {

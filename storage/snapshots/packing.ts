@@ -24,9 +24,12 @@ export function pack(body: Buffer): Packed | Promise<Packed> {
     : gzipInPool(body, options).then(better);
 }
 
+/** Tells a snapshot that is lost or altered from a store that cannot be reached. */
+export class DamagedSnapshot extends OperationalError {}
+
 /** The error for a snapshot that is not as it was saved. */
-export function damaged(id: string, how: string): OperationalError {
-  return new OperationalError(`Snapshot ${id} is damaged: ${how}. Restore it from a backup, or crawl the page again.`);
+export function damaged(id: string, how: string): DamagedSnapshot {
+  return new DamagedSnapshot(`Snapshot ${id} is damaged: ${how}. Restore it from a backup, or crawl the page again.`);
 }
 
 /** The body as the server meant it, checked against the snapshot's size and SHA-256. */

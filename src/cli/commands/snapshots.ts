@@ -1,3 +1,208 @@
-import type { Command } from 'commander';
+import { once } from 'node:events';
+import { type Command, Option } from 'commander';
+import type { Store } from '../../../storage/store.js';
+import { bodyOf, type CatalogFilter, parseUntil, SnapshotLibrary } from '../../app/snapshots.js';
+import { type Workspace, withStore } from '../../app/workspace.js';
+import { UsageError } from '../../core/errors.js';
+import { plural, printable, printableLines } from '../../core/text.js';
+import { formatSize } from '../../core/units.js';
+import { type CommonFlags, command, findRun, wholeNumber, workspaceFor } from '../common.js';
+import { formatTime, print, printJson, printTable } from '../print.js';
 
-export function register(_program: Command): void {}
+interface Opened {
+  workspace: Workspace;
+  store: Store;
+  library: SnapshotLibrary;
+}
+
+interface FilterFlags extends CommonFlags {
+  run?: number;
+  url?: string;
+  status?: number;
+  pinned?: boolean;
+}
+
+const tell = (message: string): void => void process.stderr.write(`${printable(message)}\n`);
+
+async function opened<T>(flags: CommonFlags, work: (opened: Opened) => Promise<T>): Promise<T> {
+  const workspace = await workspaceFor(flags);
+  return withStore(workspace, (store) => work({ workspace, store, library: new SnapshotLibrary(workspace, store) }));
+}
+
+async function filterOf(
+  { store, workspace }: Opened,
+  spider: string | undefined,
+  flags: FilterFlags,
+): Promise<CatalogFilter> {
+  // A misspelt name must not pass for a spider that has no snapshots.
+  if (spider !== undefined || flags.run !== undefined) await findRun(store, workspace, spider, flags.run);
+  return { spider, runId: flags.run, contains: flags.url, status: flags.status, pinned: flags.pinned };
+}
+
+async function list(spider: string | undefined, flags: FilterFlags & { limit: number }): Promise<void> {
+  const found = await opened(flags, async (it) => it.library.list(await filterOf(it, spider, flags), flags.limit));
+  if (flags.json) return printJson(found);
+  if (found.length === 0) return tell('No snapshot matches.');
+  const rows = found.map(({ id, fetchedAt, runId, status, size, url, ...rest }) => {
+    const notes = [
+      rest.prunedAt && 'pruned',
+      rest.pinnedUntil && 'pinned',
+      rest.notModified && 'unchanged',
+      rest.rendered && 'rendered',
+    ];
+    return [id.slice(0, 12), formatTime(fetchedAt), runId, status, formatSize(size), notes.filter(Boolean).join(), url];
+  });
+  await printTable([['SNAPSHOT', 'FETCHED (UTC)', 'RUN', 'STATUS', 'SIZE', 'NOTES', 'URL'], ...rows], 200);
+  if (found.length === flags.limit) tell(`These are the newest ${flags.limit}; --limit shows more.`);
+}
+
+async function show(name: string, flags: CommonFlags & { raw?: boolean; text?: boolean }): Promise<void> {
+  if (flags.raw && process.stdout.isTTY) {
+    throw new UsageError(
+      'A page could act on the terminal, so --raw writes only to a file or a pipe. Add "> page.html".',
+    );
+  }
+  const snapshot = await opened(flags, ({ library }) => library.load(name));
+  if (flags.raw) return void (process.stdout.write(bodyOf(snapshot)) || (await once(process.stdout, 'drain')));
+  const { linesOf, sourceOf } = await import('../../app/snapshots-text.js');
+  const { body, ...meta } = snapshot;
+  const text = body && (flags.text ? linesOf(snapshot, true)?.join('\n') : sourceOf(snapshot));
+  if (flags.json) return printJson({ ...meta, text });
+  const { id, url, status, fetchedAt, size, headers, fetch, pin } = meta;
+  const head = [
+    `Snapshot ${id}`,
+    `${status} ${url}`,
+    `Fetched ${formatTime(fetchedAt)} UTC${fetch ? ` by run ${fetch.runId} of ${fetch.spider}` : ''}, ${formatSize(size)}`,
+    ...(pin ? [`Pinned until ${formatTime(pin.until)} UTC${pin.note ? `: ${pin.note}` : ''}`] : []),
+    ...(fetch?.capturedId ? [`Captured JSON ${fetch.capturedId}`] : []),
+    ...(fetch?.screenshotId ? [`Screenshot ${fetch.screenshotId}`] : []),
+    ...Object.entries(headers).map(([header, value]) => `${header}: ${value}`),
+  ];
+  await print(`${head.map(printable).join('\n')}\n`);
+  bodyOf(snapshot);
+  await print(text === undefined ? 'The body is not text. --raw writes its bytes.' : printableLines(text));
+}
+
+async function diff(first: string, second: string | undefined, flags: CommonFlags & { text?: boolean }): Promise<void> {
+  const { diffSnapshots } = await import('../../app/snapshots-diff.js');
+  const found = await opened(flags, ({ library }) => diffSnapshots(library, first, second, { textOnly: flags.text }));
+  if (flags.json) return printJson(found);
+  const side = ({ id, fetchedAt, status, size, url }: typeof found.before): string =>
+    `${id.slice(0, 12)}  ${formatTime(fetchedAt)}  ${status}  ${formatSize(size)}  ${url}`;
+  const hunks = found.hunks.flatMap((hunk) => ['@@', ...hunk.map(({ sign, text }) => `${sign} ${text}`)]);
+  await print([`--- ${side(found.before)}`, `+++ ${side(found.after)}`, ...hunks].map(printable).join('\n'));
+  if (found.identical) await print('The bodies are the same.');
+  else if (found.binary) await print('The bodies differ, and are not both text.');
+  else if (hunks.length === 0)
+    await print(`The bodies differ only in ${flags.text ? 'markup' : 'spacing or encoding'}.`);
+}
+
+async function pin(
+  names: string[],
+  flags: CommonFlags & { until?: string; note?: string; remove?: boolean },
+): Promise<void> {
+  const pins = await opened(flags, async ({ library, workspace }) => {
+    if (!flags.remove && flags.until === undefined) {
+      throw new UsageError('Say how long to keep it: --until 2031-06-30, or --until 180d.');
+    }
+    const until = flags.until === undefined ? null : parseUntil(flags.until, workspace.clock.now());
+    const ids = await Promise.all(names.map((name) => library.idOf(name)));
+    for (const id of ids) await (until === null ? library.unpin(id) : library.pin(id, until, flags.note));
+    return ids.map((id) => ({ id, until }));
+  });
+  if (flags.json) return printJson(pins);
+  for (const { id, until } of pins)
+    await print(until ? `Pinned ${id} until ${formatTime(until)} UTC.` : `Unpinned ${id}.`);
+}
+
+async function verify(spider: string | undefined, flags: FilterFlags): Promise<void> {
+  const result = await opened(flags, async (it) => it.library.verify(await filterOf(it, spider, flags)));
+  const { sound, pruned, damaged } = result;
+  process.exitCode = Number(damaged.length > 0);
+  if (flags.json) return printJson(result);
+  for (const { url, problem } of damaged) await print(printable(`${url}: ${problem}`));
+  await print(`${plural(sound, 'snapshot')} sound, ${damaged.length} damaged, ${pruned} pruned.`);
+}
+
+const KEPT_FOR = {
+  pinned: 'pinned',
+  evidence: 'evidence of a failure, a reject or a sudden change',
+  current: 'behind a current item',
+  validator: 'needed for conditional requests',
+  unfinished: 'of an unfinished run',
+  recent: 'fetched within keepPages',
+};
+
+async function prune(flags: CommonFlags & { dryRun?: boolean }): Promise<void> {
+  const { pruneSnapshots } = await import('../../app/snapshots-prune.js');
+  const report = await opened(flags, ({ workspace, store }) =>
+    pruneSnapshots(workspace, store, { dryRun: flags.dryRun }),
+  );
+  if (flags.json) return printJson(report);
+  const { dryRun, pruned, bytes, kept, cleared } = report;
+  await print(`${dryRun ? 'Would prune' : 'Pruned'} ${plural(pruned, 'snapshot')}, ${formatSize(bytes)} unzipped.`);
+  for (const [reason, words] of Object.entries(KEPT_FOR)) {
+    const count = kept[reason as keyof typeof kept];
+    if (count > 0) await print(`  ${count} kept: ${words}`);
+  }
+  if (!cleared) return;
+  const { requests, memos, temporaryFiles: files } = cleared;
+  await print(
+    `Cleared ${plural(requests, 'old request')}, ${plural(memos, 'memo')} and ${plural(files, 'temporary file')}.`,
+  );
+}
+
+async function exportWarc(spider: string | undefined, flags: FilterFlags & { output: string }): Promise<void> {
+  const { output } = flags;
+  const result = await opened(flags, async (it) => it.library.exportWarc(output, await filterOf(it, spider, flags)));
+  if (flags.json && output !== '-') return printJson(result);
+  const left = result.pruned > 0 ? ` Left out ${result.pruned} that had been pruned.` : '';
+  tell(`Wrote ${plural(result.written, 'fetch', 'fetches')} to ${output === '-' ? 'stdout' : output}.${left}`);
+}
+
+function filtered(added: Command): Command {
+  return added
+    .option('--run <id>', 'only those of this run', wholeNumber)
+    .option('--url <text>', 'only those whose URL contains this')
+    .option('--status <code>', 'only those with this HTTP status', wholeNumber)
+    .option('--pinned', 'only pinned ones');
+}
+
+export function register(program: Command): void {
+  const group = program.command('snapshots').description('see, compare, pin, check, prune and export stored pages');
+  filtered(command(group, 'list [spider]', 'list fetched pages, newest first', ['snapshots list books --status 403']))
+    .option('--limit <count>', 'the most to show', wholeNumber, 50)
+    .action(list);
+  command(group, 'show <id|url>', 'show a page as it was sent', [
+    'snapshots show 3fa9c1',
+    'snapshots show 3fa9c1 --raw > page.html',
+  ])
+    .option('--text', 'only the text that a reader sees')
+    .addOption(new Option('--raw', 'the exact bytes of the body, and nothing else').conflicts(['text', 'json']))
+    .action(show);
+  command(group, 'diff <id|url> [id]', "compare two snapshots, or a URL's last two versions", [
+    'snapshots diff 3fa9c1 b07e22',
+    'snapshots diff https://example.com/book/1 --text',
+  ])
+    .option('--text', 'compare only the text that a reader sees')
+    .action(diff);
+  command(group, 'pin <id|url...>', 'keep snapshots from being pruned', ['snapshots pin 3fa9c1 --until 365d'])
+    .option('--until <when>', 'a date (2031-06-30) or a duration (180d)')
+    .option('--note <text>', 'why it is kept')
+    .addOption(new Option('--remove', 'take the pin away').conflicts(['until', 'note']))
+    .action(pin);
+  filtered(command(group, 'verify [spider]', 'check each body against its hash', ['snapshots verify books'])).action(
+    verify,
+  );
+  command(group, 'prune', 'delete the pages that retention no longer keeps', [
+    'snapshots prune --dry-run',
+    'snapshots prune -s keepPages=7d',
+  ])
+    .option('--dry-run', 'count, and delete nothing')
+    .action(prune);
+  filtered(
+    command(group, 'export [spider]', 'write fetched pages as WARC', ['snapshots export books -o books.warc.gz']),
+  )
+    .requiredOption('-o, --output <file>', 'a .warc or .warc.gz file, s3://BUCKET/KEY, or - for stdout')
+    .action(exportWarc);
+}
