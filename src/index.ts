@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 export { z } from 'zod';
 export { type CrawlOptions, crawl } from './app/crawl.js';
 export {
@@ -10,6 +11,7 @@ export {
   runFixture,
 } from './app/replay.js';
 export { urlsFrom } from './app/url-file.js';
+export { type WebhookOptions, webhook } from './app/webhook-exporter.js';
 export type { Clock } from './core/clock.js';
 export { type Config, defineConfig } from './core/config.js';
 export { FetchFailed, type PageContext, type RunContext } from './core/context.js';
