@@ -33,7 +33,7 @@ export function metaOf({
   return { id, url, status, fetchedAt: fetched_at, sha256, size, headers: JSON.parse(headers) };
 }
 
-/** Lists snapshots in the database, with their bodies if `place` is there too. One that was pruned comes back. */
+/** Lists snapshots in the database, with their bodies if `place` is there too. A pruned or damaged one is restored. */
 export async function insertSnapshots(tx: Sql, snapshots: readonly Snapshot[], place: string): Promise<void> {
   const distinct = new Map(snapshots.toReversed().map((snapshot) => [snapshot.id, snapshot]));
   await insertRows(
@@ -44,7 +44,8 @@ export async function insertSnapshots(tx: Sql, snapshots: readonly Snapshot[], p
       place === IN_DATABASE ? packed.bytes : null,
     ]),
     `ON CONFLICT (id) DO UPDATE SET place = excluded.place, coding = excluded.coding, body = excluded.body, pruned_at = NULL
-     WHERE snapshots.pruned_at IS NOT NULL OR (snapshots.place <> excluded.place AND snapshots.place <> '${IN_DATABASE}')`,
+     WHERE snapshots.pruned_at IS NOT NULL OR (snapshots.place <> excluded.place AND snapshots.place <> '${IN_DATABASE}')
+       OR (excluded.body IS NOT NULL AND (snapshots.body IS NULL OR snapshots.body <> excluded.body))`,
   );
 }
 

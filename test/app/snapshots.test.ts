@@ -82,6 +82,15 @@ it('names damaged and missing bodies, and mends them with the next crawl', async
   expect(await s.library((library) => library.verify())).toEqual({ sound: 3, pruned: 0, damaged: [] });
 });
 
+it.each(["x'00'", 'NULL'])('mends a body in the database that has become %s', async (body) => {
+  const s = await shop({ '/a': { headers: { etag: '"1"' }, body: book('a') } });
+  await s.crawl();
+  await s.open(({ db }) => db.run(`UPDATE snapshots SET body = ${body}`));
+  expect((await s.library((library) => library.verify())).damaged).toHaveLength(2);
+  await s.crawl();
+  expect(await s.library((library) => library.verify())).toEqual({ sound: 2, pruned: 0, damaged: [] });
+});
+
 it('waits for a folder that cannot be written, and commits nothing meanwhile', async () => {
   const s = await shop({ '/a': book('a') }, { snapshots: 'file:pages' });
   s.p.write('pages', 'a file in the way');
