@@ -134,6 +134,24 @@ test.each(['form', 'redirect'])('pages that are closed to this account by a %s e
   expect(failed.sort()).toEqual(PAGES.slice(5).map((path) => `login ${site.url}${path}`));
 });
 
+test('a crawl that has met the login page by a link still notices a later redirect to it', async () => {
+  const { site, sessions, Member, home, titles } = await members();
+  class Wandering extends Member {
+    startUrls = [`${site.url}/first`, request(`${site.url}/login`, { onError: this.goOn })];
+    *goOn() {
+      yield request(`${site.url}/second`);
+    }
+    *parse(response) {
+      yield* super.parse(response);
+      if (!response.url.endsWith('/second')) return;
+      sessions.clear();
+      yield response.follow('/third');
+    }
+  }
+  await home.crawl(Wandering, { env, settings: { hostConcurrency: 1 } });
+  expect(await titles()).toEqual(['ann /first', 'ann /second', 'ann /third']);
+});
+
 test('named sessions keep their own cookies and fetch the same URLs', async () => {
   const { site, Member, home, titles } = await members();
   class Two extends Member {

@@ -142,3 +142,24 @@ test('no-cache fetches a page whatever its lastmod says', async () => {
   await crawl();
   expect(site.hits('/p/1')).toHaveLength(2);
 });
+
+test('two sitemap() calls on one file each send their pages to their own callback', async () => {
+  const site = await serve({ '*': 'page' });
+  site.routes['/sitemap.xml'] = urlset(...['/a/1', '/b/1', '/c/1'].map((path) => site.url + path));
+  class Split extends Spider {
+    startUrls = [
+      sitemap(site.url, this.first, { allow: '/a/' }),
+      sitemap(site.url, this.first, { allow: '/c/' }),
+      sitemap(site.url, this.second, { allow: '/b/' }),
+    ];
+    first({ url }) {
+      return { first: url.slice(-3) };
+    }
+    second({ url }) {
+      return { second: url.slice(-3) };
+    }
+  }
+  const home = project();
+  await home.crawl(Split);
+  expect(new Set(await home.items())).toEqual(new Set([{ first: 'a/1' }, { first: 'c/1' }, { second: 'b/1' }]));
+});
