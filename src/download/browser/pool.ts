@@ -5,7 +5,8 @@ import { messageOf, OperationalError } from '../../core/errors.js';
 import type { BrowserSettings } from '../../core/settings/browser.js';
 import { printable, truncate } from '../../core/text.js';
 
-const FLAGS = [
+/** What keeps Chromium from contacting anyone of its own accord. */
+export const FLAGS = [
   '--disable-background-networking',
   '--disable-component-update',
   '--disable-sync',
