@@ -1,8 +1,10 @@
 import type { Command } from 'commander';
 import { crawl } from '../../app/crawl.js';
-import { loadSpider } from '../../app/project.js';
+import { type LoadedSpider, loadSpider } from '../../app/project.js';
+import { UsageError } from '../../core/errors.js';
 import { printable } from '../../core/text.js';
-import { reportText } from '../../health/report.js';
+import type { FleetOptions } from '../../fleet/follow.js';
+import { type Report, reportText } from '../../health/report.js';
 import { type CommonFlags, collect, command, parseArgs } from '../common.js';
 import { guardProcess } from '../crash.js';
 import { Display } from '../display.js';
@@ -13,12 +15,28 @@ import { stopSignal } from '../signals.js';
 interface Flags extends CommonFlags {
   output?: string[];
   fresh?: boolean;
+  fleet?: boolean;
+  detach?: boolean;
+}
+
+/** Resolves to nothing if the task is left to the workers, or is stopped before it begins. */
+async function onFleet(
+  loaded: LoadedSpider,
+  options: FleetOptions,
+  { detach, json }: Flags,
+): Promise<Report | undefined> {
+  const { crawlOnFleet } = await import('../../fleet/follow.js');
+  const { task, report } = await crawlOnFleet(loaded, { ...options, detach });
+  if (detach) await (json ? printJson(task) : print(`Task ${task.id} of ${task.spider}: ${task.state}`));
+  else if (!report) process.exitCode = 130;
+  return report;
 }
 
 export function register(program: Command): void {
   command(program, 'crawl <spider> [key=value...]', 'run a spider, or resume its unfinished run', [
     'crawl demo',
     'crawl site url=https://example.com/ -s maxPages=100 -o pages.csv',
+    'crawl books --fleet --detach',
   ])
     .option(
       '-o, --output <file>',
@@ -26,12 +44,17 @@ export function register(program: Command): void {
       collect,
     )
     .option('--fresh', 'start a new run even if there is one to resume')
+    .option('--fleet', 'have the workers run it; needs the settings database and redis')
+    .option('--detach', 'with --fleet, return once the task is stored')
     .action(async (name: string, pairs: string[], flags: Flags) => {
       refuseSwallowedFlags(name, ['--fresh', '--json', '--fleet', '--detach', '--output', '-o', '--set'], pairs);
+      if (flags.detach && !flags.fleet)
+        throw new UsageError('--detach leaves a run to the workers, so it needs --fleet.');
       const args = parseArgs(pairs);
       const display = new Display();
       const signal = stopSignal((message) => display.log('warn', message));
-      const { Spider, config } = await loadSpider(process.cwd(), name);
+      const loaded = await loadSpider(process.cwd(), name);
+      const { Spider, config } = loaded;
       const { set, output, fresh } = flags;
       const options = {
         name,
@@ -45,7 +68,9 @@ export function register(program: Command): void {
         log: display.log,
         onProgress: display.progress,
       };
-      const report = await crawl(Spider, options).finally(() => display.close());
+      const running = flags.fleet ? onFleet(loaded, options, flags) : crawl(Spider, { ...options, killIfStuck: true });
+      const report = await running.finally(() => display.close());
+      if (!report) return;
       process.exitCode = report.exitCode;
       // With -o -, stdout holds the items alone.
       if (output?.includes('-')) process.stderr.write(`${reportText(report)}\n`);

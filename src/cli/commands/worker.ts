@@ -1,3 +1,39 @@
 import type { Command } from 'commander';
+import { loadConfig } from '../../app/project.js';
+import { startSentinel } from '../../app/sentinel.js';
+import { plural, printable } from '../../core/text.js';
+import { type CommonFlags, command, workspaceFor } from '../common.js';
+import { print, printJson } from '../print.js';
+import { stopSignal } from '../signals.js';
 
-export function register(_program: Command): void {}
+export function register(program: Command): void {
+  const examples = ['worker -s database=postgres://db/crawls -s redis=redis://queue', 'worker -s concurrency=128'];
+  command(program, 'worker', "take a fleet's work, until SIGTERM or Ctrl-C drains it", examples, {
+    json: false,
+  }).action(async (flags: CommonFlags) => {
+    const { dir, log, settings } = await workspaceFor(flags);
+    const signal = stopSignal(log.warn);
+    const { runWorker } = await import('../../fleet/worker.js');
+    const stopSentinel = startSentinel(settings.callbackTimeout);
+    await runWorker({ dir, config: await loadConfig(dir), flags: flags.set, signal }).finally(stopSentinel);
+  });
+
+  const db = program.command('db').description('move the store to PostgreSQL');
+  command(db, 'copy [file] [url]', 'copy a SQLite store, whole, into an empty PostgreSQL database', [
+    'db copy postgres://db/crawls',
+    'db copy old/spinneret.db postgres://db/crawls',
+  ]).action(async (file: string | undefined, url: string | undefined, flags: CommonFlags) => {
+    const workspace = await workspaceFor(flags);
+    const { moveToPostgres } = await import('../../fleet/move.js');
+    const copied = await moveToPostgres(workspace, [file ?? [], url ?? []].flat());
+    for (const table of copied.skipped)
+      workspace.log.warn(`The table ${table} is not Spinneret's, and was not copied.`);
+    if (flags.json) return printJson(copied);
+    const rows = Object.values(copied.tables).reduce((sum, count) => sum + count, 0);
+    await print(
+      printable(
+        `Copied ${plural(rows, 'row')} from ${copied.from} to ${copied.to}. Set database to that URL to use it.`,
+      ),
+    );
+  });
+}

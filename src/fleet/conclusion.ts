@@ -1,0 +1,61 @@
+import { TaskRun } from '../../storage/fleet-runs.js';
+import type { Store } from '../../storage/store.js';
+import { Tasks } from '../../storage/tasks.js';
+import { conclude } from '../app/conclude.js';
+import { subscriptionsOf } from '../app/delivery.js';
+import type { Plan } from '../app/plan.js';
+import { LostOwnership, StoreUnavailable } from '../core/errors.js';
+import type { Progress } from '../core/progress.js';
+import type { Counts } from '../core/records.js';
+import { outcomeOf, type Task } from '../core/task.js';
+import type { Ending } from '../engine/engine.js';
+import type { Report } from '../health/report.js';
+
+/** A whole run's progress, from what its shards have committed and last said. */
+export async function progressOf(store: Store, runId: number, now: number): Promise<Progress> {
+  const shards = await store.runs.shards(runId);
+  const counts: Counts = {};
+  for (const shard of shards)
+    for (const [name, count] of Object.entries(shard.counts)) counts[name] = (counts[name] ?? 0) + count;
+  const said = shards.flatMap(({ progress }) => progress ?? []);
+  const pauses = said.map(({ pausedUntil = 0 }) => pausedUntil);
+  return {
+    at: now,
+    counts,
+    active: said.reduce((sum, { active }) => sum + active, 0),
+    hostCount: said.reduce((sum, { hostCount }) => sum + hostCount, 0),
+    hosts: said.flatMap(({ hosts }) => hosts).slice(0, 20),
+    pausedUntil: said.length > 0 && Math.min(...pauses) > now ? Math.min(...pauses) : undefined,
+  };
+}
+
+/**
+ * Judges a task's run, unless another process has, and resolves to the one report that is stored. Without an
+ * `ending` it only reads that. There is none for a run that was cancelled or abandoned.
+ */
+export async function concludeOnce(plan: Plan, store: Store, task: Task, ending?: Ending): Promise<Report | undefined> {
+  const { db, runs } = store;
+  const runId = task.runId ?? 0;
+  if (ending) {
+    await conclude(plan, store, runId, ending, subscriptionsOf(plan), async (tx) => {
+      await new Tasks(db).hold(tx, task);
+      if ((await new TaskRun(db, task).standing(0, tx)).over) throw new LostOwnership('It has been concluded.');
+    }).catch((error) => {
+      if (!(error instanceof LostOwnership)) throw error;
+    });
+  }
+  const status = (await runs.get(runId))?.status;
+  if (status === 'cancelled' || status === 'abandoned') return undefined;
+  const report = status === 'running' ? undefined : await runs.report<Report>(runId);
+  if (!report) throw new StoreUnavailable(`The report of run ${runId} could not be stored.`);
+  return { ...report, resumed: await new TaskRun(db, task).resumed() };
+}
+
+/** Ends the task as its report says. */
+export function finishTask({ clock }: Plan, { db }: Store, task: Task, report: Report | undefined): Promise<void> {
+  return db.transaction(async (tx) => {
+    const outcome = report ? outcomeOf(report) : ({ state: 'cancelled', reason: 'Its run was abandoned.' } as const);
+    const mine = await new Tasks(db).finish(task, outcome, clock.now(), tx);
+    if (mine && report) await new TaskRun(db, task).saveReport(tx, report);
+  });
+}

@@ -1,0 +1,112 @@
+import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
+import { type Job, Worker } from 'bullmq';
+import type { Workspace } from '../app/workspace.js';
+import { messageOf, StoreUnavailable } from '../core/errors.js';
+import type { FleetQueue, JobData } from './queue.js';
+
+/** A job that cannot be done here or now comes round again after this long. */
+export const LATER = 2000;
+
+/** `signal` asks for the job back. `later` leaves it to whichever worker asks next. */
+export type Handler = (data: JobData, signal: AbortSignal) => Promise<'done' | 'later'>;
+
+interface Held {
+  job: Job<JobData>;
+  token: string;
+  recall: AbortController;
+  since: number;
+  ended: Promise<void>;
+}
+
+/**
+ * The jobs that this process holds from one queue. They are fetched by hand, which BullMQ provides for, because how
+ * many a worker should hold changes as others join and leave.
+ */
+export class Jobs {
+  readonly #worker: Worker<JobData>;
+  readonly #held = new Set<Held>();
+  readonly #renewing: NodeJS.Timeout;
+
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly queue: FleetQueue,
+    name: 'tasks' | 'shards',
+    private readonly handle: Handler,
+  ) {
+    const { lockTime } = workspace.settings.fleet;
+    this.#worker = new Worker<JobData>(name, null, {
+      ...{ connection: queue.redis, prefix: queue.prefix, skipVersionCheck: true, autorun: false },
+      ...{ lockDuration: Math.ceil(lockTime), stalledInterval: Math.ceil(lockTime / 3) },
+      // A page that kills workers is set aside by the engine, so a job is never given up.
+      maxStalledCount: 2 ** 31,
+    }).on('error', (error) => workspace.log.debug(`BullMQ: ${messageOf(error)}`));
+    void this.#worker.startStalledCheckTimer();
+    this.#renewing = setInterval(() => this.#renew(), lockTime / 4);
+  }
+
+  get count(): number {
+    return this.#held.size;
+  }
+
+  /** Takes waiting jobs until it holds `most`. */
+  async fill(most: number): Promise<void> {
+    for (let left = most - this.count; left > 0 && this.queue.reachable; left--) {
+      const token = randomUUID();
+      const job = await this.#worker.getNextJob(token, { block: false });
+      if (!job) return;
+      const recall = new AbortController();
+      setMaxListeners(0, recall.signal);
+      const ended = this.#run(job, token, recall.signal).then(() => void this.#held.delete(held));
+      const held: Held = { job, token, recall, ended, since: this.workspace.clock.now() };
+      this.#held.add(held);
+    }
+  }
+
+  /** Hands back the jobs held longest, until `most` are left, but none that it has had for less than `age`. */
+  shed(most: number, age = 0): void {
+    const kept = [...this.#held].filter(({ recall }) => !recall.signal.aborted);
+    const now = this.workspace.clock.now();
+    for (const { recall, since } of kept.slice(0, Math.max(0, kept.length - most)))
+      if (now - since >= age) recall.abort();
+  }
+
+  /** Hands back every job, and resolves when their work has stopped. */
+  async close(): Promise<void> {
+    this.shed(0);
+    await Promise.all([...this.#held].map(({ ended }) => ended));
+    clearInterval(this.#renewing);
+    await this.#worker.close(true);
+  }
+
+  async #run(job: Job<JobData>, token: string, signal: AbortSignal): Promise<void> {
+    const { log, clock } = this.workspace;
+    const result = await this.handle(job.data, signal).catch((error) => {
+      log[error instanceof StoreUnavailable ? 'debug' : 'error'](
+        `Task ${job.data.task} will be tried again. ${messageOf(error)}`,
+      );
+      return 'later';
+    });
+    try {
+      if (result === 'later') await job.moveToDelayed(clock.now() + LATER, token);
+      else if (signal.aborted) await job.moveToWait(token);
+      else await job.moveToCompleted(null, token, false);
+    } catch (error) {
+      // The lock has gone, so BullMQ or a sweep hands the job out again.
+      log.debug(`Job ${job.id} could not be handed back: ${messageOf(error)}`);
+    }
+  }
+
+  /** Work stops only once Redis says that the lock is lost. Until then, PostgreSQL's fence keeps it harmless. */
+  #renew(): void {
+    const held = [...this.#held];
+    if (held.length === 0 || !this.queue.reachable) return;
+    const duration = Math.ceil(this.workspace.settings.fleet.lockTime);
+    for (const { job, token, recall } of held) {
+      job.extendLock(token, duration).then(
+        (extended) => extended || recall.abort(),
+        () => {},
+      );
+    }
+  }
+}

@@ -1,0 +1,39 @@
+import { Tasks } from '../../storage/tasks.js';
+import type { Probe, ProbeFault } from '../app/watchdog.js';
+import type { Workspace } from '../app/workspace.js';
+import { plural } from '../core/text.js';
+import { FleetQueue } from './queue.js';
+
+/** For `spinneret watch`: lists the workers that beat, and finds a fleet that cannot do its tasks. */
+export function fleetProbe(workspace: Workspace): Probe {
+  const quiet = { ...workspace, log: { ...workspace.log, warn: workspace.log.debug } };
+  return {
+    name: 'fleet',
+    async check(store) {
+      const queue = await FleetQueue.open(quiet, store);
+      const workers = await (queue.reachable ? queue.roster.list() : Promise.resolve(undefined)).finally(() =>
+        queue.close(),
+      );
+      const fault = (subject: string, title: string, lines: string[]): { faults: ProbeFault[] } => ({
+        faults: [{ subject, severity: 'critical', title, lines }],
+      });
+      if (!workers)
+        return fault('redis', `${queue.label} cannot be reached`, ['Workers send nothing until it is back.']);
+      const status = [
+        plural(workers.length, 'worker'),
+        ...workers.map(
+          ({ machine, pid, shards, active, concurrency, draining }) =>
+            `  ${machine}:${pid}: ${plural(shards, 'shard')}, ${active} of ${concurrency} requests in flight${draining ? ', draining' : ''}`,
+        ),
+      ];
+      const tasks = await new Tasks(store.db).unfinished({ fleet: true });
+      if (tasks.length === 0 || workers.some(({ refusal }) => refusal === undefined)) return { status };
+      const lines =
+        workers.length > 0 ? workers.map(({ refusal = '' }) => refusal) : ['Start one with "spinneret worker".'];
+      return {
+        status,
+        ...fault('workers', `No worker can take the fleet's work: ${plural(tasks.length, 'task')} unfinished`, lines),
+      };
+    },
+  };
+}

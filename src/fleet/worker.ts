@@ -1,0 +1,134 @@
+import { randomUUID } from 'node:crypto';
+import { RedisBudget } from '../../storage/fleet-budget.js';
+import { TaskRun } from '../../storage/fleet-runs.js';
+import type { WorkerBeat } from '../../storage/fleet-workers.js';
+import type { Store } from '../../storage/store.js';
+import { Tasks } from '../../storage/tasks.js';
+import { thisProcess } from '../app/owner.js';
+import { type Workspace, type WorkspaceOptions, withStore, workspaceOf } from '../app/workspace.js';
+import { sleep } from '../core/clock.js';
+import { messageOf, StoreUnavailable, UsageError } from '../core/errors.js';
+import { Gate } from './gate.js';
+import { type Handler, Jobs } from './jobs.js';
+import { Postings } from './postings.js';
+import { publish } from './publisher.js';
+import { FleetQueue } from './queue.js';
+import { steward } from './steward.js';
+import { checkFleetSettings } from './submit.js';
+import { takeTurn } from './turn.js';
+
+const TICK = 200;
+const SWEEP = 2000;
+/** A shard is not handed back sooner, so that a share which wavers does not keep shards on the move. */
+const LEAST_TURN = 1000;
+/** When shards wait that no worker has room for, one that has run this long makes way. */
+const LONGEST_TURN = 60_000;
+const MOST_TASKS = 100;
+
+export interface WorkerOptions extends WorkspaceOptions {
+  /** Drains the worker: pages in flight get a few seconds, and its jobs go back to the queue. */
+  signal: AbortSignal;
+}
+
+async function serve(workspace: Workspace, options: WorkerOptions, store: Store, queue: FleetQueue): Promise<void> {
+  const { settings, clock, log } = workspace;
+  const { signal } = options;
+  const { machine, pid } = thisProcess();
+  const id = randomUUID();
+  const tasks = new Tasks(store.db);
+  const postings = new Postings(workspace, options, store, `${machine}:${pid}`);
+  const budget = new RedisBudget(queue.redis, clock, settings.fleet.lockTime);
+  const gate = new Gate(settings.concurrency);
+
+  const handle: Handler = async ({ tenant, task: taskId, shard }, recall) => {
+    const task = await tasks.get(tenant, taskId);
+    if (!task || task.finishedAt !== undefined) return 'done';
+    try {
+      return await postings.use(task, (posting) =>
+        shard === undefined
+          ? steward(posting, store, queue, recall)
+          : takeTurn({ store, budget, gate }, posting, task, shard, recall),
+      );
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      // Wrong arguments or settings would be as wrong on any worker.
+      const reason = workspace.secrets.redact(error.message);
+      log.error(`Task ${task.id} cannot be run. ${reason}`);
+      if (task.runId !== undefined && shard !== undefined)
+        await new TaskRun(store.db, task).halt({ how: 'failed', reason, usage: true });
+      else await tasks.finish(task, { state: 'failed', reason }, clock.now());
+      return 'done';
+    }
+  };
+  const stewards = new Jobs(workspace, queue, 'tasks', handle);
+  const shards = new Jobs(workspace, queue, 'shards', handle);
+  const beat = (): WorkerBeat => ({
+    ...{ id, machine, pid, shards: shards.count, active: gate.active, concurrency: settings.concurrency },
+    ...{ draining: signal.aborted, refusal: postings.refusal },
+  });
+
+  /** Beats, and holds this worker's share of the shards: more as others leave, and fewer as they join. */
+  async function takeShare(): Promise<void> {
+    if (!queue.reachable) return;
+    const workers = await queue.roster.beat(beat(), settings.fleet.lockTime);
+    if (signal.aborted) return;
+    const { active = 0, waiting = 0, delayed = 0 } = await queue.shards.getJobCounts('active', 'waiting', 'delayed');
+    const able = workers.filter((worker) => worker.id === id || !(worker.draining || worker.refusal)).length;
+    const fair = Math.ceil((active + waiting + delayed) / Math.max(1, able));
+    const share = Math.max(1, Math.min(fair, settings.fleet.workerShards));
+    shards.shed(share, LEAST_TURN);
+    if (waiting > 0 && fair > share) shards.shed(share - 1, LONGEST_TURN);
+    if (waiting + delayed > 0) await shards.fill(share);
+    if (!signal.aborted) await stewards.fill(MOST_TASKS);
+  }
+
+  /** PostgreSQL is the truth: each unfinished task gets its job again if Redis has lost it, and that job its shards'. */
+  async function sweep(): Promise<void> {
+    const unfinished = await tasks.unfinished({ fleet: true });
+    if (queue.reachable) await queue.send(unfinished.map(({ tenant, id: task }) => ({ tenant, task })));
+  }
+
+  let storeDown = false;
+  async function tend(): Promise<void> {
+    try {
+      await publish(workspace, store, queue);
+      await postings.tend();
+      if (storeDown) log.info(`${store.db.label} is back.`);
+      storeDown = false;
+    } catch (error) {
+      if (!(error instanceof StoreUnavailable) || storeDown) throw error;
+      log.warn(`${error.message} The worker waits for it.`);
+      storeDown = true;
+    }
+  }
+
+  const drained = new AbortController();
+  const repeat = async (ms: number, until: AbortSignal, step: () => Promise<void>): Promise<void> => {
+    while (!until.aborted) {
+      await step().catch((error) => log.debug(`The worker will try again: ${messageOf(error)}`));
+      await sleep(clock, ms, until);
+    }
+  };
+  log.info(
+    `Worker ${machine}:${pid} is ready, with concurrency ${settings.concurrency}, on ${store.db.label} and ${queue.label}.`,
+  );
+  const tending = repeat(TICK, drained.signal, tend);
+  await Promise.all([repeat(TICK, signal, takeShare), repeat(SWEEP, signal, sweep)]);
+
+  const beating = repeat(TICK, drained.signal, takeShare);
+  await Promise.all([shards.close(), stewards.close()]);
+  drained.abort();
+  await Promise.all([tending, beating]);
+  await Promise.allSettled([postings.close(), budget.close(), queue.roster.beat(beat(), 0)]);
+  log.info('The worker has handed back its work.');
+}
+
+/** Takes the fleet's work for the spiders in `dir`, until `signal` aborts. It outlasts outages of PostgreSQL and Redis. */
+export async function runWorker(options: WorkerOptions): Promise<void> {
+  const workspace = workspaceOf(options);
+  checkFleetSettings(workspace);
+  await withStore(workspace, async (store) => {
+    const queue = await FleetQueue.open(workspace, store);
+    await serve(workspace, options, store, queue).finally(() => queue.close());
+  });
+}
