@@ -1,9 +1,10 @@
+import { storedPauses } from '../../storage/budget.js';
 import { type RedisBudget, withPauses } from '../../storage/fleet-budget.js';
-import { storedPauses } from '../../storage/fleet-pauses.js';
 import { type Halt, type Standing, TaskRun } from '../../storage/fleet-runs.js';
 import type { Claim, SqlShard } from '../../storage/shard.js';
 import type { Store } from '../../storage/store.js';
 import { queueDispatch, Tasks } from '../../storage/tasks.js';
+import type { CrashGuard } from '../app/alerts-crash.js';
 import { subscriptionsOf } from '../app/delivery.js';
 import { thisProcess } from '../app/owner.js';
 import { workOn } from '../app/work.js';
@@ -21,6 +22,7 @@ export interface Shared {
   store: Store;
   budget: RedisBudget;
   gate: Gate;
+  guard?: CrashGuard;
 }
 
 /** The shards that need a worker: those with work to send, and those whose owner has yet to let go. */
@@ -59,7 +61,7 @@ async function work(shared: Shared, posting: Posting, shard: SqlShard, signal: A
     plan,
     store,
     shard,
-    { signal: AbortSignal.any([signal, posting.halted]) },
+    { signal: AbortSignal.any([signal, posting.halted]), guard: shared.guard },
     {
       transport,
       prepared: true,

@@ -4,6 +4,7 @@ import { TaskRun } from '../../storage/fleet-runs.js';
 import type { WorkerBeat } from '../../storage/fleet-workers.js';
 import type { Store } from '../../storage/store.js';
 import { Tasks } from '../../storage/tasks.js';
+import type { CrashGuard } from '../app/alerts-crash.js';
 import { thisProcess } from '../app/owner.js';
 import { type Workspace, type WorkspaceOptions, withStore, workspaceOf } from '../app/workspace.js';
 import { sleep } from '../core/clock.js';
@@ -28,6 +29,7 @@ const MOST_TASKS = 100;
 export interface WorkerOptions extends WorkspaceOptions {
   /** Drains the worker: pages in flight get a few seconds, and its jobs go back to the queue. */
   signal: AbortSignal;
+  guard?: CrashGuard;
 }
 
 async function serve(workspace: Workspace, options: WorkerOptions, store: Store, queue: FleetQueue): Promise<void> {
@@ -47,7 +49,7 @@ async function serve(workspace: Workspace, options: WorkerOptions, store: Store,
       return await postings.use(task, (posting) =>
         shard === undefined
           ? steward(posting, store, queue, recall)
-          : takeTurn({ store, budget, gate }, posting, task, shard, recall),
+          : takeTurn({ store, budget, gate, guard: options.guard }, posting, task, shard, recall),
       );
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;

@@ -68,7 +68,7 @@ export function register(program: Command): void {
         log: display.log,
         onProgress: display.progress,
       };
-      const running = flags.fleet ? onFleet(loaded, options, flags) : crawl(Spider, { ...options, killIfStuck: true });
+      const running = flags.fleet ? onFleet(loaded, options, flags) : crawl(Spider, options);
       const report = await running.finally(() => display.close());
       if (!report) return;
       process.exitCode = report.exitCode;

@@ -3,6 +3,7 @@ import { loadConfig } from '../../app/project.js';
 import { startSentinel } from '../../app/sentinel.js';
 import { plural, printable } from '../../core/text.js';
 import { type CommonFlags, command, workspaceFor } from '../common.js';
+import { guardProcess } from '../crash.js';
 import { print, printJson } from '../print.js';
 import { stopSignal } from '../signals.js';
 
@@ -15,7 +16,9 @@ export function register(program: Command): void {
     const signal = stopSignal(log.warn);
     const { runWorker } = await import('../../fleet/worker.js');
     const stopSentinel = startSentinel(settings.callbackTimeout);
-    await runWorker({ dir, config: await loadConfig(dir), flags: flags.set, signal }).finally(stopSentinel);
+    await runWorker({ dir, config: await loadConfig(dir), flags: flags.set, signal, guard: guardProcess() }).finally(
+      stopSentinel,
+    );
   });
 
   const db = program.command('db').description('move the store to PostgreSQL');
