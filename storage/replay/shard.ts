@@ -6,7 +6,7 @@ import { type Commit, type CommitResult, emptyCommit, type NewRequest } from '..
 import { requestsByKey } from '../fetches.js';
 import { declareTypes } from '../item-types.js';
 import { type Claim, SqlShard } from '../shard.js';
-import { allIn, insertRows, type Sql, type SqlValue } from '../sql.js';
+import { allIn, chunks, insertRows, type Sql, type SqlValue } from '../sql.js';
 import type { Store } from '../store.js';
 import { routeOf } from './recording.js';
 
@@ -91,7 +91,6 @@ export class ReplayShard extends SqlShard {
       await declareTypes(this.scratch.db, this.run, [contract]);
       this.#types.add(contract.name);
     }
-    const rows = await this.#rowsOf(items);
     this.items += items.length;
     const parsed = batch.flatMap(({ job, state, counts }) =>
       job && state && !counts.has('failed.no-snapshot') ? [[job.request.url]] : [],
@@ -100,13 +99,16 @@ export class ReplayShard extends SqlShard {
       .splice(0)
       .map(({ url, method, callback, referrer, reason }) => [url, method, callback ?? null, referrer ?? null, reason]);
     await this.scratch.db.transaction(async (tx) => {
-      await insertRows(
-        tx,
-        `replayed (id, type, key, ${ITEM_COLUMNS.join()})`,
-        rows,
-        `ON CONFLICT (id) DO UPDATE SET ${ITEM_COLUMNS.map((name) => `${name} = excluded.${name}`).join()}
+      // In parts, since each row holds the item twice: as it was and as it is.
+      for (const part of chunks(items, 1000)) {
+        await insertRows(
+          tx,
+          `replayed (id, type, key, ${ITEM_COLUMNS.join()})`,
+          await this.#rowsOf(part),
+          `ON CONFLICT (id) DO UPDATE SET ${ITEM_COLUMNS.map((name) => `${name} = excluded.${name}`).join()}
          WHERE excluded.rank > replayed.rank`,
-      );
+        );
+      }
       await insertRows(tx, 'parsed (url)', parsed, 'ON CONFLICT DO NOTHING');
       await insertRows(tx, 'missing (url, method, callback, referrer, reason)', missing);
     });
