@@ -131,6 +131,11 @@ export async function monitor(
       beatAt = progress.at;
       void beat('running', counts, { pausedUntil: progress.pausedUntil && new Date(progress.pausedUntil) });
     },
+    async leave() {
+      over.abort();
+      await catchingUp;
+      await metrics?.close();
+    },
     async finish(report) {
       await within(settings.alertWait, async (signal) => {
         signal.addEventListener('abort', () => over.abort());

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { discardAlerts, openFaults, waitingAlerts } from '../../../storage/alerts.js';
+import { isPostgresUrl } from '../../../storage/store.js';
 import { wasRefused } from '../../app/alerts-delivery.js';
 import { testChannels } from '../../app/alerts-send.js';
 import { planOf } from '../../app/plan.js';
@@ -58,6 +59,10 @@ async function runWatch(flags: CommonFlags & { once?: boolean; metricsPort?: num
   let said: string | undefined;
   const last = await watch(workspace, {
     ...{ once, signal, allTenants: true },
+    probes:
+      settings.redis && isPostgresUrl(settings.database ?? '')
+        ? [(await import('../../fleet/probe.js')).fleetProbe(workspace)]
+        : [],
     channelsOf: async (spider, args) => (await spiderWorkspace(spider, args, flags.set)).settings.alerts,
     async onCheck(result) {
       if (json) return once ? printJson(result) : print(printable(JSON.stringify(result)));
