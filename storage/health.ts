@@ -6,6 +6,8 @@ import { allIn, marks, paged, type Sql } from './sql.js';
 const SAME_JOB = "r.tenant = ? AND r.spider = ? AND r.args = ? AND r.kind = 'crawl'";
 const jobOf = ({ tenant, spider, args }: RunIdentity): string[] => [tenant, spider, canonicalJson(args)];
 
+const GOOD = 'CASE WHEN r.healthy = 1 OR p.accepted = 1 THEN 1 ELSE 0 END';
+
 const SIGHTED = `SELECT s.id AS seq, s.item_id AS id, s.type, '' AS key, d.data, s.source_url, s.fetched_at, s.snapshot_id
   FROM sightings s JOIN item_data d ON d.hash = s.hash`;
 
@@ -33,7 +35,7 @@ export async function itemsFrom(sql: Sql, runId: number, urls: readonly string[]
   return (await allIn<ItemRow>(sql, query, [runId], urls)).map(itemOf);
 }
 
-/** Each version that earlier runs saw of the items on some pages, as it was last seen. Newest first. */
+/** Each version that earlier runs saw of the items on some pages, as last seen. Those of good runs come first, then the newest. */
 export async function earlierVersions(
   sql: Sql,
   run: RunIdentity,
@@ -42,12 +44,13 @@ export async function earlierVersions(
 ): Promise<ItemRecord[]> {
   if (urls.length === 0) return [];
   const rows = await sql.all<ItemRow>(
-    `${SIGHTED} WHERE s.id IN (
-       SELECT max(v.id) FROM items i JOIN sightings v ON v.item_id = i.id
+    `${SIGHTED} JOIN (
+       SELECT max(v.id) AS id, ${GOOD} AS good FROM items i JOIN sightings v ON v.item_id = i.id
+       JOIN runs r ON r.id = v.run_id LEFT JOIN run_profiles p ON p.run_id = r.id
        WHERE i.tenant = ? AND i.spider = ? AND i.type = ? AND i.gone_run IS NULL AND v.run_id < ? AND v.change <> 'gone'
          AND i.source_url IN (${marks(urls.length)})
-       GROUP BY v.item_id, v.hash)
-     ORDER BY s.id DESC LIMIT 10000`,
+       GROUP BY v.item_id, v.hash, ${GOOD}) seen ON seen.id = s.id
+     ORDER BY seen.good DESC, s.id DESC LIMIT 10000`,
     [run.tenant, run.spider, type, run.id, ...urls],
   );
   return rows.map(itemOf);

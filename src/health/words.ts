@@ -21,5 +21,7 @@ export const byReason = (counts: Record<string, number>): string =>
 export const moment = (ms: number): string => `${new Date(ms).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
 
 /** A price with enough digits to show what a record costs. */
-export const price = (value: number, currency: string): string =>
-  `${value >= 0.1 || value === 0 ? value.toFixed(2) : value.toFixed(Math.min(12, 2 - Math.floor(Math.log10(value))))} ${currency}`;
+export function price(value: number, currency?: string): string {
+  const digits = value >= 0.1 || value === 0 ? 2 : Math.min(12, 2 - Math.floor(Math.log10(value)));
+  return value.toFixed(digits).replace(/(?<=\.\d{2,})0+$/, '') + (currency ? ` ${currency}` : '');
+}

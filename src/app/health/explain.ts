@@ -67,7 +67,7 @@ async function brokenPages({ store, run, report }: Inquiry, finding: FieldFindin
   return [...pages.values()].slice(0, MOST_PAGES);
 }
 
-/** The last good values of each page's items, from versions that come newest first. */
+/** The last good values of each page's items, from versions that come best first. */
 function lastGood(versions: readonly ItemRecord[], field: string, broken: Broken) {
   const pages = new Map<string, { snapshotId?: string; values: unknown[] }>();
   const found = new Set<string>();

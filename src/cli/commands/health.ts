@@ -1,3 +1,142 @@
+import { dirname, resolve } from 'node:path';
 import type { Command } from 'commander';
+import { deadLetters } from '../../../storage/dead-letters.js';
+import { makeFolder, replaceFile } from '../../../storage/exports/atomic-file.js';
+import type { Store } from '../../../storage/store.js';
+import { acceptRun, loadReport, reportPage } from '../../app/health/reports.js';
+import { retryDeadLetters } from '../../app/health/retry.js';
+import { loadSpider } from '../../app/project.js';
+import { type Workspace, withStore } from '../../app/workspace.js';
+import { messageOf, OperationalError } from '../../core/errors.js';
+import type { FailureRecord, RunRecord } from '../../core/records.js';
+import { plural, printable } from '../../core/text.js';
+import { formatDuration } from '../../core/units.js';
+import { isByBaseline, jobText } from '../../health/text.js';
+import { wholeText } from '../../health/whole-text.js';
+import { type CommonFlags, command, findRun, parseArgs, wholeNumber, workspaceFor } from '../common.js';
+import { formatTime, print, printJson } from '../print.js';
 
-export function register(_program: Command): void {}
+interface Flags extends CommonFlags {
+  run?: number;
+  html?: string;
+  all?: boolean;
+  limit: number;
+}
+
+type RunAction = (found: { workspace: Workspace; store: Store; run: RunRecord }, flags: Flags) => Promise<void>;
+
+const note = (text: string): void => void process.stderr.write(`${printable(text)}\n`);
+
+const report: RunAction = async ({ workspace, store, run }, { json, html }) => {
+  const loaded = await loadReport(workspace, store, run);
+  if (html !== undefined) {
+    const page = await reportPage(store, run, loaded);
+    if (html === '-') return print(page);
+    try {
+      await makeFolder(dirname(resolve(html)));
+      await replaceFile(resolve(html), (file) => file.writeFile(page));
+    } catch (error) {
+      throw new OperationalError(`The report cannot be written to ${html}: ${messageOf(error)}`, { cause: error });
+    }
+    note(`Wrote the report of run ${run.id} to ${html}.`);
+  }
+  if (json) await printJson(loaded);
+  else if (html === undefined) await print(wholeText(loaded));
+};
+
+const accept: RunAction = async ({ workspace, store, run }, { json }) => {
+  await acceptRun(store, run);
+  const { items, pages, findings } = await loadReport(workspace, store, run);
+  const standing = findings.filter((finding) => finding.severity === 'failure' && !isByBaseline(finding));
+  const normal = `${plural(items.valid, 'item')} from ${plural(pages, 'page')}`;
+  if (json) await printJson({ runId: run.id, spider: run.spider, args: run.args, items: items.valid, pages, standing });
+  else await print(printable(`Run ${run.id} is now the normal for ${jobText(run)}: ${normal}.`));
+  for (const { message } of standing) note(`This is a fixed threshold, so it will fail again: ${message}`);
+};
+
+function failureText({ url, kind, message, dead, attempts = [], at, snapshotId }: FailureRecord): string {
+  const tries = dead && attempts.length > 0 ? `, after ${plural(attempts.length, 'try', 'tries')}` : '';
+  const lines = [
+    url,
+    `  ${kind}: ${message}`,
+    `  at ${formatTime(at)}${tries}`,
+    snapshotId ? `  snapshot ${snapshotId}` : [],
+  ];
+  return lines.flat().map(printable).join('\n');
+}
+
+const failed: RunAction = async ({ store, run }, { json, all, limit }) => {
+  const found: FailureRecord[] = [];
+  for await (const batch of deadLetters(store.db, run.id, all))
+    if (found.push(...batch.slice(0, limit - found.length)) >= limit) break;
+  if (json) await printJson(found);
+  else if (found.length > 0) await print(found.map(failureText).join('\n\n'));
+  const { dead = 0, failed: lost = 0, 'callbacks.threw': threw = 0 } = run.counts;
+  const others = lost + threw - dead;
+  const sentences = [
+    `Run ${run.id} of ${run.spider} has ${plural(dead, 'dead letter')}${others > 0 ? ` and ${plural(others, 'other failure')}` : ''}.`,
+    dead + (all ? others : 0) > found.length && `These are the first ${found.length}; --limit shows more.`,
+    others > 0 && !all && '--all lists those too.',
+    dead > 0 && `"spinneret retry ${run.spider}" queues the dead letters again.`,
+  ];
+  note(sentences.filter(Boolean).join(' '));
+};
+
+const retry: RunAction = async ({ workspace, store, run }, { json }) => {
+  const queued = await retryDeadLetters(workspace, store, run);
+  if (json) return printJson({ runId: run.id, spider: run.spider, args: run.args, queued });
+  if (queued === 0) return print(printable(`Run ${run.id} of ${run.spider} has no dead letters.`));
+  const next = `spinneret crawl ${jobText(run)}${run.shards > 1 ? ' --fleet' : ''}`;
+  await print(printable(`Queued ${plural(queued, 'dead letter')} again in run ${run.id}. To fetch them: ${next}`));
+};
+
+async function check(name: string, pairs: string[], flags: CommonFlags & { pages?: number }): Promise<void> {
+  const args = parseArgs(pairs);
+  const { Spider, config } = await loadSpider(process.cwd(), name);
+  const { checkSpider } = await import('../../app/health/check.js');
+  const result = await checkSpider(Spider, { name, args, config, flags: flags.set, pages: flags.pages });
+  process.exitCode = Number(!result.ready);
+  if (flags.json) return printJson(result);
+  const { points, estimate } = result;
+  const open = points.filter(({ ok }) => !ok).length;
+  const lines = [
+    open === 0
+      ? `${name} is ready for production.`
+      : `${name} has ${plural(open, 'point')} to clear before production.`,
+    ...points.map(({ ok, name, message }) => `  ${ok ? 'ok  ' : 'TODO'}  ${name.padEnd(8)}  ${message}`),
+    '',
+    `A run of ${plural(estimate.pages, 'page')} takes about ${formatDuration(estimate.ms)}: ${estimate.basis}.`,
+  ];
+  await print(lines.map(printable).join('\n'));
+}
+
+export function register(program: Command): void {
+  const onRun = (name: string, summary: string, examples: string[], action: RunAction): Command =>
+    command(program, `${name} [spider] [key=value...]`, summary, examples)
+      .option('--run <id>', 'the run; the default is the latest', wholeNumber)
+      .action(async (spider: string | undefined, pairs: string[], flags: Flags) => {
+        const args = parseArgs(pairs);
+        const workspace = await workspaceFor(flags);
+        await withStore(workspace, async (store) =>
+          action({ workspace, store, run: await findRun(store, workspace, spider, flags.run, args) }, flags),
+        );
+      });
+  onRun('report', 'tell all about a run', ['report books', 'report --run 12 --html report.html'], report).option(
+    '--html <file>',
+    'write it as one page with charts',
+  );
+  onRun('accept', 'make the last run the new normal', ['accept books'], accept);
+  command(program, 'check <spider> [key=value...]', 'list what to clear before production', [
+    'check books --pages 50000',
+  ])
+    .option(
+      '--pages <count>',
+      "the size of the run to time; the default is the last healthy run's, or 1,000",
+      wholeNumber,
+    )
+    .action(check);
+  onRun('failed', 'list the requests that ran out of tries', ['failed books --all'], failed)
+    .option('--all', 'also those that failed at once, such as 404s, and callbacks that threw')
+    .option('--limit <count>', 'the most to show', wholeNumber, 100);
+  onRun('retry', "queue a run's dead letters again, for the next crawl", ['retry books'], retry);
+}

@@ -3,13 +3,15 @@ import { isPlainObject } from '../../core/json.js';
 import type { Response } from '../../core/response.js';
 import type { Fix } from '../finding.js';
 import type { Matcher } from './match.js';
-import { COST, isElement, namesOf, shortText } from './selectors.js';
+import { COST, isElement, isFormer, namesOf, shortText } from './selectors.js';
 
 /** A way to read a value from a page. */
 export interface Candidate extends Pick<Fix, 'kind' | 'selector' | 'code'> {
   cost: number;
   /** All that it finds, of which a callback takes the first. */
   find(page: Response): unknown[];
+  /** Whether what it finds there is marked as a former value, such as a struck-out price. */
+  isFormer?(page: Response): boolean;
 }
 
 const MOST_ELEMENTS = 30;
@@ -22,7 +24,8 @@ const literal = (text: string): string =>
 function css(selector: string, cost: number, isList: boolean): Candidate {
   const code = `response.css(${literal(selector)}).${isList ? 'texts' : 'text'}()`;
   const find = (page: Response): unknown[] => (isList ? [page.css(selector).texts()] : page.css(selector).texts());
-  return { kind: 'css', selector, code, cost, find };
+  const element = selector.replace(/::(text|attr\([\w-]+\))$/, '');
+  return { kind: 'css', selector, code, cost, find, isFormer: (page) => isFormer(page.css(element).nodes[0] ?? null) };
 }
 
 function* inMarkup(page: Response, known: unknown, matcher: Matcher): Iterable<Candidate> {

@@ -20,7 +20,10 @@ function numberIn(known: unknown): number | undefined {
 /** Whether the first numeral in a short text is this number, with either mark as the decimal one. */
 function showsNumber(text: string, number: number): boolean {
   if (text.length > 2 * LONGEST_AFFIX) return false;
-  const numeral = (text.match(NUMERAL)?.[0] ?? '').replace(/[^\d.,]|[.,]+$/g, '');
+  const [first = '', ...others] = text.match(NUMERAL) ?? [];
+  // Two prices are the box around a price, while "4 out of 5" is one rating.
+  if (others.some((other) => /[.,]\d\d$/.test(other))) return false;
+  const numeral = first.replace(/[^\d.,]|[.,]+$/g, '');
   const readings = [numeral.replaceAll(',', ''), numeral.replaceAll('.', '').replace(',', '.')];
   return numeral !== '' && readings.some((reading) => Number(reading) === Math.abs(number));
 }

@@ -4,7 +4,6 @@ import type { Fix } from '../finding.js';
 import { likeness } from '../profile.js';
 import { type Candidate, candidatesOn } from './candidates.js';
 import { type Grade, Matcher } from './match.js';
-import { isSuspect } from './selectors.js';
 
 /** Today's page, and the field's last good value for each item that came from it. */
 export interface KnownPage {
@@ -26,6 +25,7 @@ class Trial {
   matched = 0;
   exact = 0;
   changed = 0;
+  suspect = false;
   /** The different values that it got right, since a constant is right now and then. */
   readonly values = new Set<string>();
 
@@ -41,6 +41,7 @@ class Trial {
     });
     if (2 * grades.filter(Boolean).length > grades.length) {
       this.matched++;
+      if (this.matched <= HEAT) this.suspect ||= this.candidate.isFormer?.(page) ?? false;
       if (!grades.includes('loose')) this.exact++;
       for (const [index, grade] of grades.entries()) if (grade) this.values.add(likeness(values[index]));
     } else if (matcher.isSameSort(given[0], values[0])) this.changed++;
@@ -49,12 +50,12 @@ class Trial {
 
 /** Best first: not a former value, right on most pages, usable as it is, and then the most stable. */
 function ranked(trials: readonly Trial[]): Trial[] {
-  const trusted = trials.filter(({ candidate }) => !isSuspect(candidate));
+  const trusted = trials.filter(({ suspect }) => !suspect);
   const most = (list: readonly Trial[]): number => Math.max(0, ...list.map(({ matched }) => matched));
   const best = most(trusted) >= LEAST_MATCHED * most(trials) ? most(trusted) : most(trials);
-  const order = ({ matched, exact, changed, candidate }: Trial): number[] => [
+  const order = ({ matched, exact, changed, suspect, candidate }: Trial): number[] => [
     matched >= best * (1 - SLACK) ? 0 : best - matched,
-    Number(isSuspect(candidate)),
+    Number(suspect),
     -Math.round((10 * (matched + changed)) / Math.max(1, best)),
     Number(exact < 0.9 * matched),
     candidate.cost,

@@ -26,7 +26,6 @@ const GENERATED = /^(css|sc|jsx|svelte|emotion)-|(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]
 const PRESENTATIONAL = /^([mp][trblxy]?|text|font|col|[wh]|bg|flex|grid|gap|d|leading|items|justify)(-|$)/;
 /** Marks of a value that used to hold, or of someone else's. */
 const FORMER = /(^|[^a-z])(was|old|rrp|msrp|previous|original|strike|compare|related|recommended|similar)([^a-z]|$)/i;
-const SUSPECT = 100;
 const NEAREST_ANCESTORS = 5;
 
 export const isElement = (node: AnyNode | null): node is Element => node !== null && 'attribs' in node;
@@ -96,18 +95,9 @@ export function namesOf(element: Element): Named[] {
   const own = ownNames(element);
   if (own.length === 0) return [];
   const names = [...own, ...labelled(element)];
-  const isFormer = ({ name, attribs }: Element): boolean =>
-    ['del', 's', 'strike'].includes(name) ||
-    FORMER.test(
-      Object.entries(attribs)
-        .filter(([key]) => /^(id|class|data-)/.test(key))
-        .join(' '),
-    );
-  let suspect = isFormer(element);
   let path = positionOf(element);
   let ancestor = element.parent;
   for (let step = 1; step <= NEAREST_ANCESTORS && isElement(ancestor) && IDENTIFIER.test(ancestor.name); step++) {
-    suspect ||= isFormer(ancestor);
     for (const outer of [...ownNames(ancestor), ...labelled(ancestor)]) {
       for (const inner of own) {
         const cost = inner.cost === COST.tag ? Math.max(outer.cost, COST.class + 5) : Math.max(outer.cost, inner.cost);
@@ -118,7 +108,12 @@ export function namesOf(element: Element): Named[] {
     path = `${positionOf(ancestor)} > ${path}`;
     ancestor = ancestor.parent;
   }
-  return suspect ? names.map(({ css, cost }) => ({ css, cost: cost + SUSPECT })) : names;
+  return names;
 }
 
-export const isSuspect = ({ cost }: { cost: number }): boolean => cost > SUSPECT + COST.id - 1;
+/** Whether the markup says that an element's value used to hold, or is another thing's. */
+export function isFormer(node: AnyNode | null, steps = NEAREST_ANCESTORS): boolean {
+  if (steps < 0 || !isElement(node)) return false;
+  const names = Object.entries(node.attribs).filter(([key]) => /^(id|class|data-)/.test(key));
+  return ['del', 's', 'strike'].includes(node.name) || FORMER.test(names.join(' ')) || isFormer(node.parent, steps - 1);
+}
