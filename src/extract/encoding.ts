@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { UsageError } from '../core/errors.js';
-import { encodings } from './libraries.js';
+import { chardet, encodings } from './libraries.js';
 
 /** The standard's name for a label such as `latin1`, or `undefined` if it knows none. */
 function encodingNamed(label: string | undefined): string | undefined {
@@ -72,6 +72,20 @@ function declaredEncoding(body: Buffer, contentType: string): string | undefined
   return plausible(encodingOfMeta(body.toString('latin1')) ?? ofXml);
 }
 
+/** Words wholly outside ASCII. In some encodings a character's second byte is an ASCII one. */
+const FOREIGN_WORDS = /(?:[\x80-\xff][\x30-\x7e]?[ ,.]?){4,200}/g;
+const LEAST_SAMPLE = 40;
+
+/** A guess for text in a script other than Latin, made only when there is enough of it and one answer stands out. */
+function legacyEncoding(body: Buffer): string | undefined {
+  const sample = (body.toString('latin1', 0, 1 << 18).match(FOREIGN_WORDS) ?? []).join(' ').slice(0, 8192);
+  if (sample.length < LEAST_SAMPLE) return undefined;
+  const [best, second] = chardet().analyse(Buffer.from(sample, 'latin1'));
+  if (!best || /^(UTF|ISO-2022|ISO-8859-[129]$|windows-125[024])/.test(best.name)) return undefined;
+  const clear = best.confidence >= 80 || best.confidence >= Math.max(25, 2 * (second?.confidence ?? 0));
+  return clear ? encodingNamed(best.name) : undefined;
+}
+
 /** UTF-8 that was cut short, or has a stray byte, is still UTF-8. */
 function detectedEncoding(body: Buffer): string {
   if (isUtf8(body)) return 'utf-8';
@@ -81,7 +95,7 @@ function detectedEncoding(body: Buffer): string {
     const code = text.charCodeAt(index);
     if (code > 127) balance += code === 0xfffd ? -2 : 1;
   }
-  return balance > 0 ? 'utf-8' : 'windows-1252';
+  return balance > 0 ? 'utf-8' : (legacyEncoding(body) ?? 'windows-1252');
 }
 
 /** A body's encoding: from its BOM, the override, the header, its own declaration or its bytes, in that order. */

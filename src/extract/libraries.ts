@@ -9,6 +9,7 @@ function lazy<Library>(name: string): () => Library {
   };
 }
 
+export const chardet = lazy<typeof import('chardet')>('chardet');
 export const cheerio = lazy<typeof import('cheerio')>('cheerio');
 export const cssSelect = lazy<typeof import('css-select')>('css-select');
 export const cssWhat = lazy<typeof import('css-what')>('css-what');
