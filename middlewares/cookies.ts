@@ -10,6 +10,8 @@ const openJar = async (saved?: unknown): Promise<SiteJar> => new (await import('
 /** Keeps a cookie jar for each session and site, in the run's state, so that it survives a resume. */
 export function cookies(): Middleware {
   const jars = new Map<string, SiteJar | null | Promise<SiteJar | null>>();
+  /** Each jar as it last was, to go on from when the store could not be read. */
+  const opened = new Map<string, SiteJar>();
 
   const nameOf = (session: string | undefined, hostname: string): string =>
     `cookies:${siteOf(hostname)}:${session ?? ''}`;
@@ -19,8 +21,10 @@ export function cookies(): Middleware {
     const known = jars.get(name);
     // Other shards may be on the same site, so their cookies are taken in before each request.
     if (known !== undefined && context.run.shards === 1) return known;
-    const loading = Promise.all([known, context.state.get(name)]).then(async ([before, saved]) => {
+    const earlier = Promise.resolve(known).catch(() => opened.get(name));
+    const loading = Promise.all([earlier, context.state.get(name)]).then(async ([before, saved]) => {
       const jar = saved === undefined ? (before ?? null) : (before?.merge(saved) ?? (await openJar(saved)));
+      if (jar) opened.set(name, jar);
       if (jars.get(name) === loading) jars.set(name, jar);
       return jar;
     });
@@ -35,6 +39,7 @@ export function cookies(): Middleware {
     const opening = Promise.resolve(find(name, context)).then((jar) => jar ?? openJar());
     jars.set(name, opening);
     const jar = await opening;
+    opened.set(name, jar);
     if (jars.get(name) === opening) jars.set(name, jar);
     edit(jar);
     const changed = jar.takeChanges();
