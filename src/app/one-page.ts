@@ -79,6 +79,8 @@ export class Fetcher {
     const { spider, clock, tenant, args, secrets } = plan;
     const { url } = checkRequest(target, namerOf(spider));
     spider.start = () => [target];
+    // Its canaries would be fetched too, and taken for the page.
+    spider.health = {};
     let outcome: Response | Fail | Drop | undefined;
     const scratch = await this.#scratchPlan(plan, (taken) => {
       outcome = taken;
