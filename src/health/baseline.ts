@@ -95,8 +95,10 @@ const rose = (now: number, usual: number, limit: number, count: number): boolean
   now - usual > Math.max(limit, 3 * Math.sqrt((usual * (1 - usual)) / count), LEAST_LOSS / count) + 1e-9;
 
 function fieldChange(type: TypeReport, now: FieldReport, past: FieldReport[], limits: Thresholds): Finding | undefined {
-  const about = { type: type.name, field: now.name };
-  const name = `${type.name}.${now.name}`;
+  // The keys of a plain object or a record may come from the page.
+  const isWord = /^[\p{L}\p{N}_.]{1,60}$/u.test(now.name);
+  const about = { type: type.name, field: now.name, excerpts: isWord ? undefined : [now.name] };
+  const name = isWord ? `${type.name}.${now.name}` : `A field of ${type.name}`;
   const missing = median(past.map(({ missingRate }) => missingRate)) ?? 1;
   if (rose(now.missingRate, missing, limits.maxMissingRise, type.profiled)) {
     const message = `${name} is missing from ${percent(now.missingRate)} of items, against the usual ${percent(missing)}.`;

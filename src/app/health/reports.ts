@@ -13,7 +13,8 @@ const CHARTED_RUNS = 30;
 /** A run's report as it was stored. For one that is under way, was killed or was given up, its figures so far. */
 export async function loadReport({ settings: { prices } }: Workspace, store: Store, run: RunRecord): Promise<Report> {
   const stored = await store.runs.report<Report>(run.id);
-  if (stored?.status !== run.status) return (await measure(store, run, run.activeAt, prices)).report;
+  if (stored?.status !== run.status || run.kind === 'replay')
+    return (await measure(store, run, run.activeAt, prices)).report;
   const cost = stored.cost ?? (prices && costOf(stored, prices));
   return { ...stored, cost, accepted: await isAccepted(store.db, run.id) };
 }
