@@ -1,0 +1,107 @@
+import { z } from 'zod';
+import { CHANGE_KINDS, type ChangeRecord, changesOf, versionsOf } from '../../../storage/history.js';
+import { countItems, searchItems } from '../../../storage/item-search.js';
+import { changeFilter } from '../../app/history.js';
+import { exportFile, exportQuery, snapshotFile } from '../downloads.js';
+import { ownItem, ownRun, ownSnapshot, ownSpider } from '../owned.js';
+import { cursor, firstPage, itemFilterOf, itemFilters, limit, reachOf, wholeNumber, word } from '../queries.js';
+import { route } from './route.js';
+import { changeJson, changeShape, iso, itemJson, itemShape, next, nextOf } from './shapes.js';
+
+const changesShape = z.object({ changes: z.array(changeShape), next });
+
+const snapshotShape = z.object({
+  id: z.string(),
+  url: z.string(),
+  status: z.int(),
+  fetchedAt: z.iso.datetime(),
+  sha256: z.string(),
+  size: z.int(),
+  headers: z.record(z.string(), z.string()),
+  pruned: z.boolean(),
+});
+
+async function changesPage(batches: AsyncIterable<ChangeRecord[]>, size: number) {
+  const page = await firstPage(batches, size, (change) => change.cursor);
+  return { changes: page.rows.map(changeJson), next: nextOf(page.next) };
+}
+
+export const itemRoutes = [
+  route(
+    'GET /api/spiders/:spider/items',
+    {
+      summary: "List a spider's items, oldest first. With a filter a page may be short: go on until `next` is null",
+      query: { ...itemFilters, cursor, limit },
+      answer: z.object({ items: z.array(itemShape), next }),
+    },
+    async ({ caller, params, query }) => {
+      const filter = itemFilterOf(caller, await ownSpider(caller, params.spider), query);
+      const page = await searchItems(caller.store.db, filter, query.limit, reachOf(caller, query.cursor));
+      return { items: page.items.map(itemJson), next: nextOf(page.next) };
+    },
+  ),
+  route(
+    'GET /api/spiders/:spider/items/count',
+    {
+      summary: "Count a spider's items. Until `next` is null, go on and add up",
+      query: { ...itemFilters, cursor },
+      answer: z.object({ count: z.int(), next }),
+    },
+    async ({ caller, params, query }) => {
+      const filter = itemFilterOf(caller, await ownSpider(caller, params.spider), query);
+      const counted = await countItems(caller.store.db, filter, reachOf(caller, query.cursor));
+      return { count: counted.count, next: nextOf(counted.next) };
+    },
+  ),
+  route(
+    'GET /api/spiders/:spider/changes',
+    {
+      summary: 'List what is new, changed, back or gone: by default, in the newest run',
+      query: {
+        since: word.optional().describe("A run's id (the runs after it), a date, or a duration such as `7d`."),
+        run: wholeNumber.optional().describe('Only those of this run.'),
+        change: z.enum(CHANGE_KINDS).optional(),
+        type: itemFilters.type,
+        cursor,
+        limit,
+      },
+      answer: changesShape,
+    },
+    async ({ caller, params, query: { since, run, change, type, cursor, limit } }) => {
+      const { workspace, store } = caller;
+      const filter = await changeFilter(workspace, store, await ownSpider(caller, params.spider), since);
+      if (run !== undefined) filter.runId = (await ownRun(caller, run)).id;
+      const wanted = { ...filter, type, kinds: change && [change], after: cursor, batch: limit + 1 };
+      return changesPage(changesOf(store.db, wanted), limit);
+    },
+  ),
+  route(
+    'GET /api/spiders/:spider/export',
+    { summary: "Download a spider's items as a file", query: exportQuery, answer: '*/*' },
+    async ({ caller, params, query }) => exportFile(caller, await ownSpider(caller, params.spider), query),
+  ),
+  route('GET /api/items/:item', { summary: 'Read an item', answer: itemShape }, async ({ caller, params }) =>
+    itemJson(await ownItem(caller, params.item)),
+  ),
+  route(
+    'GET /api/items/:item/history',
+    { summary: "List an item's versions, oldest first", query: { cursor, limit }, answer: changesShape },
+    async ({ caller, params, query }) => {
+      const wanted = { tenant: caller.tenant, itemId: (await ownItem(caller, params.item)).id, after: query.cursor };
+      return changesPage(versionsOf(caller.store.db, wanted), query.limit);
+    },
+  ),
+  route(
+    'GET /api/snapshots/:snapshot',
+    { summary: 'Read what is known of a snapshot', answer: snapshotShape },
+    async ({ caller, params }) => {
+      const { id, url, status, fetchedAt, sha256, size, headers, body } = await ownSnapshot(caller, params.snapshot);
+      return { id, url, status, fetchedAt: iso(fetchedAt), sha256, size, headers, pruned: !body };
+    },
+  ),
+  route(
+    'GET /api/snapshots/:snapshot/body',
+    { summary: "Download a snapshot's bytes", answer: 'application/octet-stream' },
+    async ({ caller, params }) => snapshotFile(await ownSnapshot(caller, params.snapshot)),
+  ),
+];

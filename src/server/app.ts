@@ -1,0 +1,70 @@
+import { type Context, Hono } from 'hono';
+import { messageOf, StoreUnavailable, UsageError } from '../core/errors.js';
+import { TaskConflict } from '../core/task.js';
+import { openApiOf } from './api/openapi.js';
+import { API_ROUTES } from './api/table.js';
+import { ownSiteOnly, smallBodies, strictHeaders } from './guards.js';
+import { LOGO } from './pages/layout.js';
+import { SCRIPT } from './pages/script.js';
+import { refusalPage, signInPage } from './pages/sign-in.js';
+import { STYLE } from './pages/style.js';
+import { PAGE_ROUTES } from './pages/table.js';
+import { Refusal } from './refusal.js';
+import type { Service } from './service.js';
+import { apiCaller, browserCaller, signIn, signOut } from './sign-in.js';
+
+const isApi = ({ req }: Context): boolean => /^\/(api(\/|$)|metrics$|healthz$)/.test(req.path);
+
+function refusalOf(error: unknown, c: Context, { workspace: { log } }: Service): Refusal {
+  if (error instanceof Refusal) return error;
+  if (error instanceof TaskConflict) return new Refusal(409, 'key_reused', error.message);
+  if (error instanceof UsageError) return new Refusal(400, 'invalid_request', error.message);
+  // The path alone, since the query of a sign-in link holds a token.
+  log.error(`${c.req.method} ${c.req.path} failed: ${(error instanceof Error && error.stack) || messageOf(error)}`);
+  return error instanceof StoreUnavailable
+    ? new Refusal(503, 'unavailable', 'The database cannot be reached just now. Try again.', { 'retry-after': '5' })
+    : new Refusal(500, 'internal', "Something went wrong. The service's log says what.");
+}
+
+/** The API and the dashboard. `host` is the address that the service listens on. */
+export function createApp(service: Service, host: string): Hono {
+  const app = new Hono();
+  app.use(strictHeaders, ownSiteOnly(host, service.workspace.settings.service.publicUrl), smallBodies);
+
+  const asset = (path: string, type: string, text: string) =>
+    app.get(path, (c) => c.body(text, 200, { 'content-type': `${type}; charset=utf-8` }));
+  asset('/assets/style.css', 'text/css', STYLE);
+  asset('/assets/script.js', 'text/javascript', SCRIPT);
+  asset('/assets/icon.svg', 'image/svg+xml', LOGO.replace('<svg', '<svg color="#7c5cf5"'));
+  asset('/api/openapi.json', 'application/json', JSON.stringify(openApiOf(API_ROUTES)));
+  app.get('/healthz', async (c) => {
+    await service.store.db.get('SELECT 1');
+    return c.json({ ok: true });
+  });
+  app.get('/signin', (c) => signIn(c, service, c.req.query('token') ?? ''));
+  app.post('/signin', async (c) => signIn(c, service, new URLSearchParams(await c.req.text()).get('token') ?? ''));
+  app.post('/signout', (c) => signOut(c, service));
+
+  for (const { method, path, serve } of API_ROUTES)
+    app.on(method, path, async (c) => serve(c, await apiCaller(c, service)));
+  for (const { method, path, serve } of PAGE_ROUTES) {
+    app.on(method, path, async (c) => serve(c, await browserCaller(c, service)));
+  }
+
+  app.notFound(async (c) => {
+    if (!isApi(c)) throw new Refusal(404, 'not_found', 'There is no such page.');
+    await apiCaller(c, service);
+    throw new Refusal(
+      404,
+      'not_found',
+      `There is no ${c.req.method} at this address. /api/openapi.json lists the API.`,
+    );
+  });
+  app.onError((error, c) => {
+    const refusal = refusalOf(error, c, service);
+    const { status, code, message, headers } = refusal;
+    if (isApi(c)) return c.json({ error: { code, message } }, status, headers);
+    return c.html(status === 401 ? signInPage(refusal, c) : refusalPage(refusal, c), status, headers);
+  });
+  return app;
+}

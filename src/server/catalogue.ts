@@ -1,0 +1,145 @@
+import { statSync } from 'node:fs';
+import { spiderFiles } from '../app/project.js';
+import type { Workspace } from '../app/workspace.js';
+import { isPrivateHost } from '../core/address.js';
+import { canonicalJson } from '../core/json.js';
+import { didYouMean } from '../core/nearest.js';
+import { DEFAULT_TENANT } from '../core/records.js';
+import { truncate } from '../core/text.js';
+import type { Argument, Probed, Spawn } from './child/job.js';
+import { DEMO } from './child/load.js';
+import { Refusal } from './refusal.js';
+
+const PROBE_LIMIT = 30_000;
+const PROBES_AT_ONCE = 8;
+/** A spider's own file is watched by its time. This is how long a change to what it imports goes unnoticed. */
+const REMEMBER = 60_000;
+const PLAIN = /^(-?\d+(\.\d+)?|true|false)$/;
+
+function webUrl(value: string): URL | undefined {
+  return /^https?:\/\//i.test(value) && URL.canParse(value) ? new URL(value) : undefined;
+}
+
+/** Whether a value could name no file, even if the spider took it for a path. */
+function isHarmless(value: string): boolean {
+  return PLAIN.test(value) || (webUrl(value) !== undefined && !/(\.|%2e){2}([/\\]|%2f|%5c|$)/i.test(value));
+}
+
+/** The spiders that callers may start, and the arguments that they may give. */
+export class Catalogue {
+  readonly #probes = new Map<string, { at: number; probed: Promise<Probed> }>();
+  #probing = 0;
+
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly spawn: Spawn,
+    private readonly lendsDemo: boolean,
+  ) {}
+
+  /** Whether the one spider on offer is the package's own. */
+  get isLent(): boolean {
+    return this.lendsDemo && spiderFiles(this.workspace.dir).size === 0;
+  }
+
+  /** Every spider that can run, on offer or not. */
+  all(): string[] {
+    return this.isLent ? [DEMO] : [...spiderFiles(this.workspace.dir).keys()];
+  }
+
+  names(tenant: string): string[] {
+    const offers = this.workspace.settings.service.spiders;
+    return this.all().filter(
+      (name) => !offers || (Object.hasOwn(offers, name) && (offers[name]?.tenants?.includes(tenant) ?? true)),
+    );
+  }
+
+  /** Throws unless the tenant may start the spider. */
+  offered(tenant: string, spider: string): void {
+    const names = this.names(tenant);
+    if (names.includes(spider)) return;
+    const message = `No spider "${truncate(spider, 60)}" is on offer.${didYouMean(spider, names)}`;
+    throw new Refusal(404, 'unknown_spider', `${message} The spiders are: ${names.join(', ') || 'none'}.`);
+  }
+
+  /** The arguments that a caller may give, as far as the spider or the operator names them. */
+  async arguments(tenant: string, spider: string): Promise<Argument[]> {
+    this.offered(tenant, spider);
+    const { declared } = await this.#probe(tenant, spider);
+    const listed = this.workspace.settings.service.spiders?.[spider]?.args;
+    return (
+      listed?.map((name) => declared.find((known) => known.name === name) ?? { name, required: false }) ?? declared
+    );
+  }
+
+  /** Throws a 4xx unless the tenant may start the spider with these arguments, and the spider takes them. */
+  async vet(tenant: string, spider: string, args: Record<string, string>): Promise<void> {
+    this.offered(tenant, spider);
+    const listed = this.workspace.settings.service.spiders?.[spider]?.args;
+    for (const [name, value] of Object.entries(args)) {
+      const refuse = (why: string): never => {
+        throw new Refusal(422, 'argument_refused', `The argument ${name} ${why}`);
+      };
+      const url = webUrl(value);
+      if (url?.username || url?.password) refuse('holds credentials, which would be stored. Leave them out.');
+      if (value.includes('__secret_')) refuse('names a secret, which only a spider may do.');
+      if (listed && !listed.includes(name)) refuse(`is not on offer. These are: ${listed.join(', ') || 'none'}.`);
+      if (listed || isHarmless(value)) continue;
+      const choices = (await this.arguments(tenant, spider)).find((known) => known.name === name)?.choices;
+      if (choices?.includes(value)) continue;
+      refuse(
+        choices
+          ? `must be one of: ${choices.join(', ')}.`
+          : 'must be an http(s) URL without "..", a number, true or false, since other text could name a local file. ' +
+              `To allow any text, the operator lists it in service.spiders.${spider}.args.`,
+      );
+    }
+    const { allowPrivate } = await this.#probe(tenant, spider, args);
+    // This only answers early. The crawl itself checks each address that it connects to.
+    for (const [name, value] of Object.entries(args)) {
+      const host = webUrl(value)?.hostname;
+      if (host && isPrivateHost(host) && !allowPrivate.includes(host) && !allowPrivate.includes('*')) {
+        const message = `The argument ${name} points to a private address. The operator can allow it by listing ${host} in allowPrivate.`;
+        throw new Refusal(422, 'private_address', message);
+      }
+    }
+  }
+
+  async #probe(tenant: string, spider: string, args?: Record<string, string>) {
+    const { dir, clock, log } = this.workspace;
+    const file = spiderFiles(dir).get(spider);
+    const key = canonicalJson([spider, args ?? null, (file && statSync(file).mtimeMs) ?? 0]);
+    for (const [old, { at }] of this.#probes) if (clock.now() - at > REMEMBER) this.#probes.delete(old);
+    const entry = this.#probes.get(key) ?? { at: clock.now(), probed: this.#ask(spider, args) };
+    this.#probes.set(key, entry);
+    const probed = await entry.probed;
+    if (!('fault' in probed)) return probed;
+    // Soon forgotten, so that a repair shows, but not at once, since a live page asks every second.
+    entry.at = Math.min(entry.at, clock.now() - REMEMBER + 5000);
+    if (probed.fault === 'arguments') throw new Refusal(422, 'invalid_arguments', probed.message);
+    // The error may quote the spider's source, which is the operator's.
+    if (tenant === DEFAULT_TENANT) throw new Refusal(422, 'broken_spider', probed.message);
+    log.warn(probed.message);
+    throw new Refusal(422, 'broken_spider', `The spider "${spider}" cannot be loaded. The service's log says why.`);
+  }
+
+  #ask(spider: string, args: Record<string, string> | undefined): Promise<Probed> {
+    if (this.#probing >= PROBES_AT_ONCE) {
+      const message = 'Too many spiders are being checked just now. Try again in a second.';
+      throw new Refusal(429, 'too_frequent', message, { 'retry-after': '1' });
+    }
+    this.#probing++;
+    return new Promise((resolve) => {
+      const child = this.spawn({ type: 'probe', spider, args }, resolve);
+      const fail = (how: string): void => resolve({ fault: 'spider', message: `Loading "${spider}" ${how}.` });
+      const cancel = this.workspace.clock.after(PROBE_LIMIT, () => {
+        fail(`took over ${PROBE_LIMIT / 1000}s`);
+        child.kill();
+      });
+      child.ended.then((death) => {
+        this.#probing--;
+        cancel();
+        fail(`ended its process, which ${death ?? 'exited'}`);
+      });
+    });
+  }
+}

@@ -1,0 +1,88 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { join } from 'node:path';
+import { PACKAGE_DIR } from '../../app/compile.js';
+import { databaseOf, type Workspace } from '../../app/workspace.js';
+import type { LogLevel } from '../../core/log.js';
+
+/** The project, and the store that the service reads, which neither a spider nor an edited config may move. */
+export interface Place {
+  dir: string;
+  flags: readonly string[];
+  settings: { dataDir: string; database: string };
+}
+
+/** To say what arguments a spider takes, and with `args` whether it can be constructed with them. */
+export interface ProbeJob {
+  type: 'probe';
+  spider: string;
+  args?: Record<string, string>;
+}
+
+export interface CrawlJob {
+  type: 'crawl';
+  tenant: string;
+  taskId: string;
+  ticket: string;
+}
+
+export interface Argument {
+  name: string;
+  required: boolean;
+  description?: string;
+  choices?: string[];
+}
+
+export type Probed =
+  { declared: Argument[]; allowPrivate: string[] } | { fault: 'spider' | 'arguments'; message: string };
+
+/** What a child tells its service. */
+export type ChildMessage = { level: LogLevel; line: string } | { probed: Probed };
+
+/** How long a child that is told to stop has, before it is killed. */
+export const GRACE = 8000;
+
+export interface Child {
+  /** Resolves to how it died, or to `undefined` if it did its job. */
+  ended: Promise<string | undefined>;
+  /** Lets a crawl finish the pages in hand. */
+  stop(): void;
+  kill(): void;
+}
+
+export type Spawn = (job: ProbeJob | CrawlJob, onProbed?: (probed: Probed) => void) => Child;
+
+function endOf(child: ChildProcess): Promise<string | undefined> {
+  return new Promise((resolve) => {
+    child.on('error', (error) => child.pid === undefined && resolve(`could not be started: ${error.message}`));
+    child.once('close', (code, signal) =>
+      resolve(code === 0 ? undefined : signal ? `was killed by ${signal}` : `exited with code ${code}`),
+    );
+  });
+}
+
+/** Spiders' code runs only in these processes, so that no spider can take the service down. */
+export function spawner(workspace: Workspace, flags: readonly string[]): Spawn {
+  const { dir, dataDir, env, log, clock } = workspace;
+  const place: Place = { dir, flags, settings: { dataDir, database: databaseOf(workspace) } };
+  return (job, onProbed) => {
+    const child = fork(join(PACKAGE_DIR, 'dist/src/server/child/main.js'), {
+      ...{ cwd: dir, env, execArgv: [] },
+      stdio: ['ignore', 2, 2, 'ipc'],
+    });
+    const ended = endOf(child);
+    const label = job.type === 'crawl' ? `task ${job.taskId.slice(0, 8)}` : job.spider;
+    child.on('message', (message: ChildMessage) => {
+      if (typeof message !== 'object' || message === null) return;
+      if ('probed' in message) onProbed?.(message.probed);
+      else if ('line' in message) log[message.level]?.(`[${label}] ${message.line}`);
+    });
+    // Not on its command line, where any user of the machine could read the database's password.
+    if (child.connected) child.send({ place, job }, () => {});
+    const kill = (): void => void child.kill('SIGKILL');
+    const stop = (): void => {
+      if (child.connected) child.send('stop', () => {});
+      ended.then(clock.after(GRACE, kill));
+    };
+    return { ended, stop, kill };
+  };
+}

@@ -1,0 +1,10 @@
+import { PACKAGE_DIR } from '../../app/compile.js';
+import { type LoadedSpider, loadConfig, loadSpider, spiderFiles } from '../../app/project.js';
+
+/** The package's own spider, which a project with none is lent. */
+export const DEMO = 'demo';
+
+export async function loadOffered(dir: string, name: string): Promise<LoadedSpider> {
+  if (name !== DEMO || spiderFiles(dir).size > 0) return loadSpider(dir, name);
+  return { ...(await loadSpider(PACKAGE_DIR, name)), config: await loadConfig(dir) };
+}

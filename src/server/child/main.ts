@@ -1,0 +1,42 @@
+// The entry of a child process of the service. It does the one job that it is sent, and exits.
+import { Worker } from 'node:worker_threads';
+import type { WorkspaceOptions } from '../../app/workspace.js';
+import { type ChildMessage, type CrawlJob, GRACE, type Place, type ProbeJob } from './job.js';
+
+// On a thread of its own, so that it also ends a spider that is stuck in a loop.
+const ORPHAN_WATCH = `
+  const { workerData: { parent, grace } } = require('node:worker_threads');
+  const watch = setInterval(() => {
+    try {
+      if (process.ppid === parent && process.kill(parent, 0)) return;
+    } catch {}
+    clearInterval(watch);
+    setTimeout(() => process.kill(process.pid, 'SIGKILL'), grace);
+  }, 500);`;
+
+const stopping = new AbortController();
+const orphaned = new AbortController();
+
+const tell = (message: ChildMessage): Promise<unknown> =>
+  new Promise((resolve) => (process.connected ? process.send?.(message, undefined, {}, resolve) : resolve(undefined)));
+
+async function work({ place, job }: { place: Place; job: ProbeJob | CrawlJob }): Promise<void> {
+  new Worker(ORPHAN_WATCH, { eval: true, workerData: { parent: process.ppid, grace: GRACE / 4 } }).unref();
+  let told: Promise<unknown> | undefined;
+  const options: WorkspaceOptions = {
+    ...place,
+    log(level, line) {
+      told = tell({ level, line });
+    },
+  };
+  if (job.type === 'probe') told = tell({ probed: await (await import('./probe.js')).probe(job, options) });
+  else await (await import('./crawl.js')).crawlTask(job, options, stopping.signal, orphaned.signal);
+  await told;
+  process.exit(0);
+}
+
+process.on('message', (message: 'stop' | Parameters<typeof work>[0]) =>
+  message === 'stop' ? stopping.abort() : work(message),
+);
+process.on('disconnect', () => orphaned.abort());
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stopping.abort());

@@ -1,0 +1,40 @@
+import { z } from 'zod';
+import { planOf } from '../../app/plan.js';
+import type { WorkspaceOptions } from '../../app/workspace.js';
+import { checkArgs } from '../../core/create-spider.js';
+import { messageOf } from '../../core/errors.js';
+import { Secrets } from '../../core/secret.js';
+import { unwrap } from '../../core/zod-shape.js';
+import type { Argument, Probed, ProbeJob } from './job.js';
+import { loadOffered } from './load.js';
+
+function argumentsOf(schema: z.ZodType | undefined): Argument[] {
+  return Object.entries<z.ZodType>(schema instanceof z.ZodObject ? schema.shape : {}).map(([name, field]) => {
+    const inner = unwrap(field);
+    return {
+      name,
+      required: !field.safeParse(undefined).success,
+      description: field.description ?? inner.description,
+      choices: inner instanceof z.ZodEnum ? inner.options.map(String) : undefined,
+    };
+  });
+}
+
+/** Loads a spider, and constructs it if there are arguments to try. Nothing is fetched or stored. */
+export async function probe({ spider: name, args }: ProbeJob, options: WorkspaceOptions): Promise<Probed> {
+  const secrets = new Secrets(process.env);
+  let fault: 'spider' | 'arguments' = 'spider';
+  try {
+    const { Spider, config } = await loadOffered(options.dir ?? '.', name);
+    const declared = argumentsOf(Spider.argsSchema);
+    if (!args) return { declared, allowPrivate: [] };
+    fault = 'arguments';
+    checkArgs(Spider, name, args);
+    // One that declares no arguments can only show that they are wrong by throwing.
+    if (Spider.argsSchema) fault = 'spider';
+    const { settings } = planOf(Spider, { ...options, config, name, args }, secrets);
+    return { declared, allowPrivate: settings.allowPrivate };
+  } catch (error) {
+    return { fault, message: secrets.redact(messageOf(error)) };
+  }
+}

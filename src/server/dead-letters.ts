@@ -1,0 +1,31 @@
+import { deadLetters } from '../../storage/dead-letters.js';
+import { retryDeadLetters } from '../app/health/retry.js';
+import { OperationalError, StoreUnavailable } from '../core/errors.js';
+import type { RunRecord } from '../core/records.js';
+import type { Task } from '../core/task.js';
+import { firstPage } from './queries.js';
+import { Refusal } from './refusal.js';
+import type { Caller } from './service.js';
+import { checkQuota, enqueue, taskOfRun } from './tasks.js';
+
+export function deadLetterPage({ store }: Caller, run: RunRecord, size: number, after = 0) {
+  async function* later() {
+    for await (const batch of deadLetters(store.db, run.id)) yield batch.filter(({ id }) => id > after);
+  }
+  return firstPage(later(), size, ({ id }) => id);
+}
+
+/** Reopens a run for its dead letters, and queues the task that resumes it. */
+export async function retry(caller: Caller, run: RunRecord): Promise<Task> {
+  const { tenant, spider, args } = run;
+  caller.catalogue.offered(tenant, spider);
+  await checkQuota(caller);
+  const queued = await retryDeadLetters(caller.workspace, caller.store, run).catch((error) => {
+    const isRefusal = error instanceof OperationalError && !(error instanceof StoreUnavailable);
+    throw isRefusal ? new Refusal(409, 'cannot_retry', error.message) : error;
+  });
+  if (queued === 0) throw new Refusal(409, 'cannot_retry', `Run ${run.id} has no dead letters.`);
+  // The arguments are trusted as far as they were. Those of a run with no task are the command line's.
+  const { untrustedArgs, settings } = (await taskOfRun(caller, run)) ?? {};
+  return (await enqueue(caller, { tenant, spider, args, untrustedArgs, settings })).task;
+}

@@ -1,0 +1,43 @@
+// Each thing that an address can name, found only if it is the caller's own.
+import { type CurrentItem, findItem } from '../../storage/item-search.js';
+import { type Sight, sightOf } from '../../storage/last-good.js';
+import type { LoadedSnapshot } from '../../storage/snapshots/index.js';
+import { SnapshotLibrary } from '../app/snapshots.js';
+import type { RunRecord } from '../core/records.js';
+import { isSnapshotId } from '../core/snapshot.js';
+import type { Task } from '../core/task.js';
+import { found, Refusal } from './refusal.js';
+import type { Caller } from './service.js';
+
+export async function ownTask({ tasks, tenant }: Caller, id = ''): Promise<Task> {
+  return found(await tasks.get(tenant, id), 'task');
+}
+
+export async function ownRun({ store, tenant }: Caller, id: string | number = ''): Promise<RunRecord> {
+  const run = /^\d{1,15}$/.test(String(id)) ? await store.runs.get(Number(id)) : undefined;
+  return found(run?.tenant === tenant && run, 'run');
+}
+
+export async function ownItem({ store, tenant }: Caller, id = ''): Promise<CurrentItem> {
+  return found(/^[\w-]+$/.test(id) && (await findItem(store.db, tenant, id)), 'item');
+}
+
+/** A spider that is on offer to the caller, or that it has runs of. */
+export async function ownSpider({ store, tenant, catalogue }: Caller, name = ''): Promise<string> {
+  if (catalogue.names(tenant).includes(name)) return name;
+  const runs = name.includes('\0') ? [] : await store.runs.list({ tenant, spider: name, limit: 1 });
+  return found(runs[0], 'spider').spider;
+}
+
+export type OwnSnapshot = LoadedSnapshot & { sight: Sight };
+
+/** As the caller fetched it in this run, or else last. */
+export async function ownSnapshot({ store, tenant, workspace }: Caller, id = '', runId?: number): Promise<OwnSnapshot> {
+  const sight = found(isSnapshotId(id) && (await sightOf(store.db, tenant, id, runId)), 'snapshot');
+  return { ...(await new SnapshotLibrary(workspace, store).load(id)), fetchedAt: sight.fetchedAt, sight };
+}
+
+export function bodyOf({ body }: LoadedSnapshot): Buffer {
+  if (body) return body;
+  throw new Refusal(410, 'pruned', 'The body of this snapshot has been pruned, as the retention settings ask.');
+}

@@ -1,0 +1,262 @@
+import type { Context } from 'hono';
+import { html } from 'hono/html';
+import { itemTotal, type Progress, pendingOf } from '../../core/progress.js';
+import { plural, truncate } from '../../core/text.js';
+import { formatDuration, formatSize } from '../../core/units.js';
+import type { Report } from '../../health/report.js';
+import { deadLetterPage, retry } from '../dead-letters.js';
+import { ownRun } from '../owned.js';
+import { cursor, firstPage, progressOf, word } from '../queries.js';
+import type { Caller } from '../service.js';
+import { cancelRun, isLive } from '../tasks.js';
+import { type Content, type Html, heading, type PageRoute, show, tabs } from './layout.js';
+import {
+  action,
+  argsText,
+  button,
+  empty,
+  facts,
+  href,
+  note,
+  number,
+  PAGE_SIZE,
+  pager,
+  prose,
+  queryOf,
+  section,
+  spiderPath,
+  table,
+  valueText,
+  when,
+} from './parts.js';
+import {
+  durationOf,
+  evidencePath,
+  findingNote,
+  itemsOf,
+  runBadge,
+  runsTable,
+  type ShownRun,
+  withLiveness,
+} from './run-parts.js';
+
+const WAITS: Record<string, string> = {
+  delay: 'The polite delay between two requests',
+  'Crawl-delay': 'The Crawl-delay in its robots.txt',
+  hostConcurrency: 'It has as many requests in flight as it may',
+};
+
+const percent = (share: number): string => `${Number((100 * share).toFixed(1))}%`;
+
+const pageLink = (run: ShownRun, snapshotId: string | undefined, query = {}): Content =>
+  snapshotId &&
+  html`<a class="nowrap" href="${href(`/snapshots/${snapshotId}`, { run: run.id, ...query })}">See the page</a>`;
+
+async function runsPage(c: Context, caller: Caller): Promise<Response> {
+  const { store, tenant, workspace } = caller;
+  const { spider, cursor: before } = queryOf(c, { spider: word.optional(), cursor });
+  const found = await store.runs.list({ tenant, spider, before, limit: PAGE_SIZE + 1 });
+  const runs = await withLiveness(caller, found.slice(0, PAGE_SIZE));
+  return show(
+    c,
+    caller,
+    { title: 'Runs', section: 'Runs', live: runs.some(({ live }) => live) },
+    heading(spider ? `Runs of ${spider}` : 'Runs', { about: 'Newest first, however they were started.' }),
+    runs.length > 0
+      ? runsTable(runs, workspace.clock.now())
+      : empty('No runs yet', 'Each crawl appears here as soon as it starts.', button('/', 'Choose a spider', true)),
+    pager(c, found[PAGE_SIZE] && runs.at(-1)?.id),
+  );
+}
+
+/** Makes one of a run's pages from what goes under their common top. */
+function runPage(
+  tab: string,
+  content: (c: Context, caller: Caller, run: ShownRun) => Promise<Content>,
+): PageRoute['serve'] {
+  return async (c, caller) => {
+    const record = await ownRun(caller, c.req.param('run'));
+    const run = { ...record, live: await isLive(caller, record) };
+    const { id, spider, args, counts, live } = run;
+    const [now, path] = [caller.workspace.clock.now(), `/runs/${id}`];
+    const pages = {
+      Summary: path,
+      Rejects: `${path}/rejects`,
+      'Dead letters': `${path}/dead-letters`,
+      Changes: href(spiderPath(spider, '/changes'), { run: id }),
+    };
+    const offered = caller.catalogue.names(caller.tenant).includes(spider) && run.kind === 'crawl' && !live;
+    const again = html`<form method="post" action="${spiderPath(spider, '/run')}">
+      ${Object.entries(args).map(([name, value]) => html`<input type="hidden" name="arg.${name}" value="${value}">`)}
+      <button>${run.finishedAt === undefined ? 'Resume' : 'Run again'}</button></form>`;
+    return show(
+      c,
+      caller,
+      { title: `Run ${id} of ${spider}`, section: 'Runs', live },
+      heading(`${run.kind === 'replay' ? 'Replay' : 'Run'} ${id}`, {
+        crumbs: [
+          ['Spiders', '/'],
+          [spider, spiderPath(spider)],
+        ],
+        badge: runBadge(run),
+        about: html`Started ${when(run.startedAt, now)} · ${durationOf(run, now)}${argsText(args) && html` · ${truncate(argsText(args), 300)}`}`,
+        actions: [
+          offered && Boolean(counts.dead) && action(`${path}/retry`, 'Retry the dead letters', true),
+          offered && again,
+          run.finishedAt === undefined
+            ? action(`${path}/cancel`, 'Cancel')
+            : button(spiderPath(spider, '/items'), 'Items'),
+        ],
+      }),
+      tabs('Run', pages, tab),
+      await content(c, caller, run),
+    );
+  };
+}
+
+function figures(run: ShownRun, now: number, recentRate: number | undefined): Html {
+  const { counts } = run;
+  const [pages, pending] = [counts.pages ?? 0, pendingOf(counts)];
+  const rate =
+    recentRate ?? (1000 * pages) / Math.max(1, (run.finishedAt ?? (run.live ? now : run.activeAt)) - run.startedAt);
+  const figure = (name: string, value: number, alarming = false) =>
+    html`<div><dt>${name}</dt><dd class="${alarming && value > 0 && 'bad'}">${number(value)}</dd></div>`;
+  return html`<section class="card stack"><dl class="figures">
+    ${figure('Pages', pages)}${figure('Pages a second', Number(rate.toFixed(rate < 10 ? 1 : 0)))}${figure('In the queue', pending)}
+    ${figure('Items', itemsOf(run))}${figure('Rejected', itemTotal(counts, 'rejected'), true)}
+    ${figure('Failed', (counts.failed ?? 0) + (counts['callbacks.threw'] ?? 0), true)}
+  </dl>${run.live && html`<progress aria-label="Requests done" value="${counts['requests.ended'] ?? 0}" max="${counts['requests.queued'] || 1}"></progress>`}</section>`;
+}
+
+function hosts(shards: Progress[], now: number): Html {
+  const rows = shards
+    .flatMap((shard) => shard.hosts)
+    .map(({ name, active, delay, waitingFor, opensAt = 0 }) => [
+      name,
+      active,
+      formatDuration(delay),
+      prose([
+        waitingFor ? (WAITS[waitingFor] ?? waitingFor) : 'Nothing',
+        opensAt - now > 2000 && html`; goes on ${when(opensAt, now)}`,
+      ]),
+    ]);
+  const more = shards.reduce((sum, { hostCount }) => sum + hostCount, 0) - rows.length;
+  return section(
+    'Hosts',
+    rows.length > 0
+      ? table('Hosts', ['Host', '#In flight', '#Delay', 'Waiting for'], rows)
+      : html`<p class="card soft">The hosts appear with the crawl's next heartbeat.</p>`,
+    more > 0 && html`<p class="soft">And ${plural(more, 'more host')}.</p>`,
+  );
+}
+
+function details(run: ShownRun, { traffic, items, types, errors, cost }: Report): Content {
+  const { latency } = traffic;
+  const tally = (counts: Record<string, number>) =>
+    Object.entries(counts)
+      .map(([name, count]) => `${name} × ${number(count)}`)
+      .join(', ') || 'None';
+  const fields = types.flatMap((type) =>
+    type.fields.map(({ name, missingRate }) => [type.name, name, percent(1 - missingRate)]),
+  );
+  const groups = errors.groups.map(({ layer, field, message, count, snapshotId }) => [
+    layer,
+    prose(truncate(message, 300)),
+    number(count),
+    pageLink(run, snapshotId, { field }),
+  ]);
+  return [
+    groups.length > 0 && section('Errors', table('Errors', ['Layer', 'Error', '#Count', 'Example'], groups)),
+    html`<div class="pair">
+      <section class="card stack"><h2>Items</h2>${facts([
+        ['New', number(items.new)],
+        ['Changed', number(items.changed)],
+        ['Unchanged', number(items.unchanged)],
+        ['Gone', number(items.gone)],
+        ['Duplicates', number(items.duplicate)],
+        ...(cost ? [['Cost', `${cost.total.toFixed(2)} ${cost.currency}`] as const] : []),
+      ])}</section>
+      <section class="card stack"><h2>Traffic</h2>${facts([
+        ['Statuses', tally(traffic.statuses)],
+        [
+          'Latency',
+          latency
+            ? `${formatDuration(latency.p50)} median, ${formatDuration(latency.p99)} at the 99th percentile`
+            : 'Unknown',
+        ],
+        ['Received', formatSize(traffic.bytes)],
+        ['Retries', number(traffic.retries)],
+        ['Not fetched', tally(traffic.dropped)],
+      ])}</section></div>`,
+    fields.length > 0 && section('Fields', table('Fields', ['Type', 'Field', '#Filled'], fields)),
+  ];
+}
+
+async function summary(_: Context, caller: Caller, run: ShownRun): Promise<Content> {
+  const now = caller.workspace.clock.now();
+  if (run.live) return [figures(run, now, caller.rates.note(run, now)), hosts(await progressOf(caller, run), now)];
+  const report = run.healthy === undefined ? undefined : await caller.store.runs.report<Report>(run.id);
+  const findings = report?.findings ?? [];
+  return [
+    figures(run, now, undefined),
+    findings.map((finding) => findingNote(finding, evidencePath(run.id, finding))),
+    findings.length === 0 && run.reason && note('idle', html`<p class="wrap">It stopped: ${run.reason}</p>`),
+    report && details(run, report),
+  ];
+}
+
+async function rejects(c: Context, { store }: Caller, run: ShownRun): Promise<Content> {
+  const page = await firstPage(store.results.rejects(run.id, queryOf(c, { cursor }).cursor), PAGE_SIZE, ({ id }) => id);
+  if (page.rows.length === 0)
+    return empty('No rejects', 'An item that breaks its contract is kept here, with the reasons.');
+  const rows = page.rows.map(({ id, type, url, problems, snapshotId }) => [
+    type,
+    problems
+      .slice(0, 10)
+      .map(({ field, reason, value }) =>
+        prose(
+          html`<b>${field}</b> ${truncate(reason, 300)} ${value !== undefined && html`<code>${truncate(valueText(value), 120)}</code>`}`,
+        ),
+      ),
+    prose(truncate(url, 200)),
+    pageLink(run, snapshotId, { reject: id, field: problems[0]?.field }),
+  ]);
+  return [table('Rejects', ['Type', 'What is wrong', 'URL', 'Snapshot'], rows), pager(c, page.next)];
+}
+
+async function dead(c: Context, caller: Caller, run: ShownRun): Promise<Content> {
+  const page = await deadLetterPage(caller, run, PAGE_SIZE, queryOf(c, { cursor }).cursor);
+  if (page.rows.length === 0)
+    return empty('No dead letters', 'A request that runs out of tries is kept here, to be sent again.');
+  const rows = page.rows.map(({ url, message, attempts, snapshotId }) => [
+    prose(truncate(url, 200)),
+    prose(truncate(message, 300)),
+    attempts?.length ?? 1,
+    pageLink(run, snapshotId),
+  ]);
+  return [table('Dead letters', ['URL', 'Last error', '#Tries', 'Snapshot'], rows), pager(c, page.next)];
+}
+
+export const runPages: PageRoute[] = [
+  { method: 'GET', path: '/runs', serve: runsPage },
+  { method: 'GET', path: '/runs/:run', serve: runPage('Summary', summary) },
+  { method: 'GET', path: '/runs/:run/rejects', serve: runPage('Rejects', rejects) },
+  { method: 'GET', path: '/runs/:run/dead-letters', serve: runPage('Dead letters', dead) },
+  {
+    method: 'POST',
+    path: '/runs/:run/cancel',
+    async serve(c, caller) {
+      const run = await ownRun(caller, c.req.param('run'));
+      await cancelRun(caller, run);
+      return c.redirect(`/runs/${run.id}`, 303);
+    },
+  },
+  {
+    method: 'POST',
+    path: '/runs/:run/retry',
+    async serve(c, caller) {
+      const task = await retry(caller, await ownRun(caller, c.req.param('run')));
+      return c.redirect(`/tasks/${task.id}`, 303);
+    },
+  },
+];

@@ -1,0 +1,176 @@
+import type { Context } from 'hono';
+import { html, raw } from 'hono/html';
+import { z } from 'zod';
+import { lastGoodBefore } from '../../../storage/last-good.js';
+import { plural, truncate } from '../../core/text.js';
+import { formatSize } from '../../core/units.js';
+import type { Report } from '../../health/report.js';
+import { snapshotFile } from '../downloads.js';
+import { INERT_POLICY, inertImage, inertPage, inertText } from '../inert-page.js';
+import { type OwnSnapshot, ownSnapshot } from '../owned.js';
+import { wholeNumber, word } from '../queries.js';
+import type { Caller } from '../service.js';
+import { responseOf, type Tried, trySelector } from '../try-selector.js';
+import { type Content, type Html, heading, type PageRoute, show, tabs } from './layout.js';
+import { badge, button, href, link, note, queryOf, spiderPath, type Tone, valueText, when } from './parts.js';
+import { findingNote } from './run-parts.js';
+
+/** Characters of a body that are shown as text. */
+const MOST_TEXT = 300_000;
+/** Bytes of a body that are parsed at all. */
+const MOST_BYTES = 16 * 2 ** 20;
+
+const QUERY = {
+  run: wholeNumber.optional(),
+  reject: wholeNumber.optional(),
+  good: word.optional(),
+  field: word.optional(),
+  selector: word.optional(),
+  view: z.enum(['page', 'source']).optional(),
+};
+
+type Query = z.output<z.ZodObject<typeof QUERY>>;
+
+interface Side {
+  label: string;
+  tone: Tone;
+  snapshot: OwnSnapshot;
+  lines?: string[];
+  tried?: Tried;
+}
+
+const isShown = ({ body, size }: OwnSnapshot): boolean => body !== undefined && size <= MOST_BYTES;
+
+function sideOf(caller: Caller, label: string, tone: Tone, snapshot: OwnSnapshot, { view, selector }: Query): Side {
+  if (!isShown(snapshot)) return { label, tone, snapshot };
+  const response = responseOf(caller, snapshot);
+  // A minified page is one line, in which no difference could be marked.
+  const split = (line: string) => (line.length > 400 ? line.split(/(?<=>)(?=<[^/])/) : line);
+  const lines = view === 'source' ? truncate(response.text, MOST_TEXT).split(/\r?\n/).flatMap(split) : undefined;
+  return { label, tone, snapshot, lines, tried: selector ? trySelector(response, selector) : undefined };
+}
+
+function matches(tried: Tried): Html {
+  if ('error' in tried) return html`<p class="bad toned wrap" role="status">${tried.error}</p>`;
+  if (tried.count === 0) return html`<div class="row" role="status">${badge('idle', 'No match')}</div>`;
+  const [first, ...rest] = tried.texts.map((text) => html`<code>${truncate(text, 200)}</code>`);
+  return html`<div class="stack" role="status"><div class="row">${badge('good', plural(tried.count, 'match', 'matches'))}${rest.length === 0 && first}</div>
+    ${rest.length > 0 && html`<ol class="matches">${[first, ...rest].map((text) => html`<li>${text}</li>`)}</ol>`}</div>`;
+}
+
+function pane(
+  { label, tone, snapshot, lines, tried }: Side,
+  other: Side | undefined,
+  { selector }: Query,
+  now: number,
+): Html {
+  const { id, status, size, fetchedAt, sight, body } = snapshot;
+  const theirs = other?.lines && new Set(other.lines);
+  const source = lines?.map(
+    (line) => html`<span${theirs && !theirs.has(line) && raw(' class="differs"')}>${line}</span>`,
+  );
+  const content = !isShown(snapshot)
+    ? html`<p class="soft">${body ? 'It is too big to show here. Download it instead.' : 'Its body has been pruned.'}</p>`
+    : source
+      ? html`<pre class="source" tabindex="0" aria-label="Source: ${label}">${source}</pre>`
+      : html`<iframe sandbox title="${label}" src="${href(`/snapshots/${id}/page`, { selector })}"></iframe>`;
+  return html`<section class="card stack ${tone}" aria-label="${label}">
+    <div class="row spread"><h2 class="${other && 'toned'}">${label}</h2>
+      <span class="soft small">${link(`/runs/${sight.runId}`, `Run ${sight.runId}`)} · ${when(fetchedAt, now)} · HTTP ${status} · ${formatSize(size)}</span></div>
+    ${tried && matches(tried)}${content}</section>`;
+}
+
+/** What was found wrong here: the reject that led to this page, and the run's findings about it. */
+async function explanation({ store }: Caller, { id, sight }: OwnSnapshot, { reject, field }: Query): Promise<Content> {
+  const findings = (await store.runs.report<Report>(sight.runId))?.findings ?? [];
+  const [rejected] =
+    reject === undefined ? [] : ((await store.results.rejects(sight.runId, reject - 1).next()).value ?? []);
+  const top = (name: string | undefined) => name?.split('.')[0];
+  const related = findings.filter((finding) => (field ? top(finding.field) === top(field) : finding.snapshotId === id));
+  return [
+    rejected?.snapshotId === id &&
+      note('bad', [
+        html`<h3>The ${rejected.type} from this page was rejected</h3>`,
+        rejected.problems.map(
+          ({ field, reason, value }: { field: string; reason: string; value?: unknown }) =>
+            html`<p class="wrap"><b>${field}</b> ${reason} ${value !== undefined && html`<code>${truncate(valueText(value), 300)}</code>`}</p>`,
+        ),
+        html`<details><summary>The item as it was yielded</summary><pre>${truncate(JSON.stringify(rejected.item, null, 2), 20_000)}</pre></details>`,
+      ]),
+    related.map((finding) => findingNote(finding)),
+  ];
+}
+
+async function goodOne(caller: Caller, snapshot: OwnSnapshot, { good }: Query): Promise<OwnSnapshot | undefined> {
+  const before = await lastGoodBefore(caller.store.db, caller.tenant, snapshot.sight);
+  const id = good ?? before?.snapshotId;
+  return id === undefined || id === snapshot.id ? undefined : ownSnapshot(caller, id, before?.runId);
+}
+
+async function snapshotPage(c: Context, caller: Caller): Promise<Response> {
+  const query = queryOf(c, QUERY);
+  const snapshot = await ownSnapshot(caller, c.req.param('snapshot'), query.run);
+  const { id, url, sight, body } = snapshot;
+  const good = await goodOne(caller, snapshot, query);
+  const own = sideOf(caller, 'This page', 'bad', snapshot, query);
+  const other = good && sideOf(caller, 'Last good page', 'good', good, query);
+  const { selector, ...kept } = query;
+  const view = (name: string) => href(`/snapshots/${id}`, { ...query, view: name });
+  const now = caller.workspace.clock.now();
+  return show(
+    c,
+    caller,
+    { title: 'Snapshot', section: 'Runs' },
+    heading('Snapshot', {
+      crumbs: [
+        ['Spiders', '/'],
+        [sight.spider, spiderPath(sight.spider)],
+        [`Run ${sight.runId}`, `/runs/${sight.runId}`],
+      ],
+      about: truncate(url, 300),
+      actions: body && button(`/snapshots/${id}/body`, 'Download'),
+    }),
+    await explanation(caller, snapshot, query),
+    html`<form class="row ends">
+      ${Object.entries(kept).map(([name, value]) => html`<input type="hidden" name="${name}" value="${value}">`)}
+      <label class="grow">Try a selector, in CSS or XPath
+        <input class="code" name="selector" value="${selector}" placeholder="h1" maxlength="500" spellcheck="false" autocapitalize="off"></label>
+      <button class="primary">Try it</button></form>`,
+    tabs(
+      'View',
+      { 'As a page': view('page'), 'As source': view('source') },
+      query.view === 'source' ? 'As source' : 'As a page',
+    ),
+    html`<div class="pair">${pane(own, other, query, now)}${other && pane(other, own, query, now)}</div>`,
+  );
+}
+
+function inertOf(caller: Caller, snapshot: OwnSnapshot, selector: string | undefined): string {
+  if (snapshot.size > MOST_BYTES) return inertText('This snapshot is too big to show.');
+  const response = responseOf(caller, snapshot);
+  const type = response.headers['content-type']?.split(';')[0]?.trim().toLowerCase() ?? 'text/html';
+  if (/^image\/(png|jpeg|gif|webp|avif)$/.test(type)) return inertImage(type, response.body);
+  if (!type.includes('html')) return inertText(truncate(response.text, MOST_TEXT));
+  const tried = selector ? trySelector(response, selector) : undefined;
+  return inertPage(
+    response.$.root()[0] as Parameters<typeof inertPage>[0],
+    new Set(tried && 'nodes' in tried ? tried.nodes : []),
+  );
+}
+
+export const snapshotPages: PageRoute[] = [
+  { method: 'GET', path: '/snapshots/:snapshot', serve: snapshotPage },
+  {
+    method: 'GET',
+    path: '/snapshots/:snapshot/page',
+    async serve(c, caller) {
+      const page = inertOf(caller, await ownSnapshot(caller, c.req.param('snapshot')), queryOf(c, QUERY).selector);
+      return c.html(page, 200, { 'content-security-policy': INERT_POLICY });
+    },
+  },
+  {
+    method: 'GET',
+    path: '/snapshots/:snapshot/body',
+    serve: async (c, caller) => snapshotFile(await ownSnapshot(caller, c.req.param('snapshot'))),
+  },
+];

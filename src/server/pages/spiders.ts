@@ -1,0 +1,215 @@
+import type { Context } from 'hono';
+import { html } from 'hono/html';
+import { spidersWithRuns } from '../../../storage/item-search.js';
+import { canonicalJson } from '../../core/json.js';
+import type { Task } from '../../core/task.js';
+import { plural } from '../../core/text.js';
+import type { Report } from '../../health/report.js';
+import type { Argument } from '../child/job.js';
+import { ownSpider } from '../owned.js';
+import { checked, Refusal } from '../refusal.js';
+import type { Caller } from '../service.js';
+import { submit, taskRequest, unfinishedTasks } from '../tasks.js';
+import { type Content, type Html, heading, type PageRoute, show, tabs } from './layout.js';
+import { action, badge, button, empty, href, link, note, number, section, select, spiderPath, when } from './parts.js';
+import {
+  evidencePath,
+  findingNote,
+  itemsOf,
+  runBadge,
+  runsTable,
+  type ShownRun,
+  sentence,
+  TREND_RUNS,
+  trend,
+  withLiveness,
+} from './run-parts.js';
+
+/** In a form, this keeps an argument's name apart from the form's own fields. */
+const ARG = 'arg.';
+
+interface Glance {
+  spider: string;
+  offered: boolean;
+  runs: ShownRun[];
+  /** The runs with the newest one's arguments, since only those can be compared. */
+  alike: ShownRun[];
+  /** That of the newest run that has one. */
+  report?: Report;
+  /** Its newest task, if that has no run: it waits, or could not start. */
+  unstarted?: Task;
+}
+
+async function glanceAt(caller: Caller, spider: string): Promise<Glance> {
+  const { store, tenant, tasks, catalogue } = caller;
+  const runs = await withLiveness(caller, await store.runs.list({ tenant, spider, kind: 'crawl', limit: TREND_RUNS }));
+  const alike = runs.filter(({ args }) => canonicalJson(args) === canonicalJson(runs[0]?.args));
+  const judged = alike.find(({ healthy }) => healthy !== undefined);
+  const [task] = (await tasks.list(tenant, { spider, limit: 1 })).tasks;
+  const isNews =
+    task && task.runId === undefined && task.state !== 'cancelled' && task.createdAt >= (runs[0]?.startedAt ?? 0);
+  return {
+    ...{ spider, runs, alike, offered: catalogue.names(tenant).includes(spider) },
+    report: judged && (await store.runs.report<Report>(judged.id)),
+    unstarted: isNews ? task : undefined,
+  };
+}
+
+function glanceBadge({ runs: [last], unstarted }: Glance): Html {
+  if (unstarted && !last?.live) {
+    return link(
+      `/tasks/${unstarted.id}`,
+      unstarted.state === 'failed' ? badge('bad', 'Could not start') : badge('busy', 'Queued'),
+    );
+  }
+  return last ? runBadge(last) : badge('idle', 'Never run');
+}
+
+function card(glance: Glance, now: number): Html {
+  const { spider, offered, alike, report } = glance;
+  const [last] = alike;
+  const trouble = last?.id === report?.runId && !last?.live ? report?.findings[0] : undefined;
+  // Arguments are the operator's to repeat, so a spider that had some is run from its form.
+  const start =
+    Object.keys(last?.args ?? {}).length > 0
+      ? button(spiderPath(spider), 'Run…')
+      : action(spiderPath(spider, '/run'), 'Run');
+  return html`<article class="card">
+    <div class="row spread"><h2 class="wrap">${link(spiderPath(spider), spider)}</h2>${glanceBadge(glance)}</div>
+    ${
+      last
+        ? html`<div><span class="big">${number(itemsOf(last))}</span> <span class="soft">${itemsOf(last) === 1 ? 'item' : 'items'} in
+            ${link(`/runs/${last.id}`, `run ${last.id}`)}, ${when(last.startedAt, now)}</span></div>
+          ${trend(alike, report?.baseline?.items)}`
+        : html`<p class="soft">Run it once, and its health and the trend of its items appear here.</p>`
+    }
+    ${trouble && html`<a class="small wrap toned ${trouble.severity === 'failure' ? 'bad' : 'warn'}" href="/runs/${last?.id}">${sentence(trouble.message)}</a>`}
+    <div class="row">${offered && start}${last && button(spiderPath(spider, '/items'), 'Items')}</div>
+  </article>`;
+}
+
+async function overview(c: Context, caller: Caller): Promise<Response> {
+  const { store, tenant, catalogue, workspace } = caller;
+  const names = [...new Set([...(await spidersWithRuns(store.db, tenant)), ...catalogue.names(tenant)])];
+  const glances = await Promise.all(names.map((name) => glanceAt(caller, name)));
+  const isAiling = ({ runs: [last], unstarted }: Glance) => last?.healthy === false || unstarted?.state === 'failed';
+  const ailing = glances.filter(isAiling);
+  const busy = glances.filter(({ runs }) => runs.some(({ live }) => live)).length;
+  const live = busy > 0 || (await unfinishedTasks(caller, tenant)).length > 0;
+  const frame = { title: 'Spiders', section: 'Spiders', live } as const;
+  const own = html`<p class="small">To write your own, run <code>spinneret new NAME URL</code> in the project.</p>`;
+  const [first] = glances;
+  if (!first)
+    return show(
+      c,
+      caller,
+      frame,
+      heading('Spiders'),
+      empty('No spiders yet', 'Each file in spiders/ that is on offer to you appears here.', own),
+    );
+  if (catalogue.isLent && glances.length === 1 && first.runs.length === 0 && !first.unstarted) {
+    const text =
+      'This project has no spider yet, so try the demo. It crawls a bookshop that ships with Spinneret, and needs no network.';
+    const start = action(spiderPath(first.spider, '/run'), 'Run the demo', true);
+    return show(c, caller, frame, heading('Spiders'), empty('Your first crawl is one click away', text, [start, own]));
+  }
+  const about = [
+    plural(glances.length, 'spider'),
+    ...(busy > 0 ? [`${busy} running`] : []),
+    ...(ailing.length > 0 ? [`${ailing.length} in need of attention`] : []),
+  ].join(', ');
+  const cards = [...ailing, ...glances.filter((glance) => !isAiling(glance))].map((glance) =>
+    card(glance, workspace.clock.now()),
+  );
+  return show(c, caller, frame, heading('Spiders', { about }), html`<div class="cards">${cards}</div>`);
+}
+
+/** The top of each of a spider's pages. */
+export function spiderHeading(
+  spider: string,
+  current: string,
+  parts: { badge?: Content; actions?: Content } = {},
+): Content {
+  const pages = {
+    Overview: spiderPath(spider),
+    Items: spiderPath(spider, '/items'),
+    Changes: spiderPath(spider, '/changes'),
+  };
+  return [heading(spider, { crumbs: [['Spiders', '/']], ...parts }), tabs('Spider', pages, current)];
+}
+
+function field({ name, required, description, choices }: Argument, value = ''): Html {
+  const label = `${name}${required ? '' : ' (optional)'}`;
+  if (choices)
+    return select(
+      label,
+      ARG + name,
+      Object.fromEntries([...(required ? [] : ['']), ...choices].map((choice) => [choice, choice])),
+      value,
+    );
+  return html`<label class="grow">${label}<input name="${ARG}${name}" value="${value}" placeholder="${description}" ${required && 'required'}></label>`;
+}
+
+const refusalNote = (title: string, { message }: Refusal): Html =>
+  note('bad', html`<h2 role="alert">${title}</h2><p class="lines">${message}</p>`);
+
+function onlyRefusal(error: unknown): Refusal {
+  if (error instanceof Refusal && error.status !== 404) return error;
+  throw error;
+}
+
+async function startForm(caller: Caller, spider: string, args: Record<string, string>): Promise<Html> {
+  const declared = await caller.catalogue.arguments(caller.tenant, spider).catch(onlyRefusal);
+  if (declared instanceof Refusal) return refusalNote('This spider cannot be started', declared);
+  const others = Object.keys(args).filter((name) => !declared.some((known) => known.name === name));
+  const fields = [...declared, ...others.map((name) => ({ name, required: false }))];
+  return html`<form class="card row ends" method="post" action="${spiderPath(spider, '/run')}">
+    ${fields.map((argument) => field(argument, args[argument.name]))}
+    ${fields.length === 0 && html`<label class="grow">Arguments (optional)<input name="pairs" placeholder="key=value key=value"></label>`}
+    <button class="primary">Start a run</button></form>`;
+}
+
+async function spiderPage(c: Context, caller: Caller, refused?: { refusal: Refusal; args: Record<string, string> }) {
+  const glance = await glanceAt(caller, await ownSpider(caller, c.req.param('spider')));
+  const { spider, offered, runs, alike, report } = glance;
+  const all = runs.length === TREND_RUNS && html`<div>${button(href('/runs', { spider }), 'All runs')}</div>`;
+  return show(
+    c,
+    caller,
+    { title: spider, section: 'Spiders', live: !refused && runs.some(({ live }) => live) },
+    spiderHeading(spider, 'Overview', { badge: glanceBadge(glance) }),
+    refused && refused.refusal.code !== 'broken_spider' && refusalNote('The run was not started', refused.refusal),
+    offered && (await startForm(caller, spider, refused?.args ?? runs[0]?.args ?? {})),
+    report?.findings.map((finding) => findingNote(finding, evidencePath(report.runId, finding))),
+    runs.length === 0
+      ? empty('No runs yet', html`Start one above, or with <code>spinneret crawl ${spider}</code>.`)
+      : [
+          html`<section class="card">${trend(alike, report?.baseline?.items, true)}</section>`,
+          section('Runs', runsTable(runs, caller.workspace.clock.now()), all),
+        ],
+  );
+}
+
+async function start(c: Context, caller: Caller): Promise<Response> {
+  const form = new URLSearchParams(await c.req.text());
+  const named = [...form].filter(([name, value]) => name.startsWith(ARG) && value !== '');
+  const pairs = (form.get('pairs') ?? '').split(/\s+/).filter(Boolean);
+  const args = Object.fromEntries([
+    ...named.map(([name, value]) => [name.slice(ARG.length), value]),
+    ...pairs.map((pair) => /^([^=]*)=?(.*)$/.exec(pair)?.slice(1) ?? []),
+  ]);
+  try {
+    const { task } = await submit(caller, checked(taskRequest, { spider: c.req.param('spider'), args }, 'arguments'));
+    return c.redirect(`/tasks/${task.id}`, 303);
+  } catch (error) {
+    const refusal = onlyRefusal(error);
+    c.status(refusal.status);
+    return spiderPage(c, caller, { refusal, args });
+  }
+}
+
+export const spiderPages: PageRoute[] = [
+  { method: 'GET', path: '/', serve: overview },
+  { method: 'GET', path: '/spiders/:spider', serve: spiderPage },
+  { method: 'POST', path: '/spiders/:spider/run', serve: start },
+];

@@ -1,0 +1,68 @@
+// What the API and the dashboard both read, in pages of a bounded size.
+import { z } from 'zod';
+import type { ItemFilter, Reach } from '../../storage/item-search.js';
+import { TaskClaims } from '../../storage/task-claims.js';
+import type { Progress } from '../core/progress.js';
+import type { RunRecord } from '../core/records.js';
+import type { Caller } from './service.js';
+import { taskOfRun } from './tasks.js';
+
+/** How long a search or a count reads, before it answers with what it has. */
+const PATIENCE = 150;
+
+export const word = z
+  .string()
+  .max(500)
+  .regex(/^[^\0]*$/, 'must hold no NUL');
+export const wholeNumber = z
+  .string()
+  .regex(/^\d{1,15}$/, 'must be a whole number')
+  .transform(Number);
+
+export const cursor = wholeNumber.optional().describe('The `next` of the page before.');
+export const limit = z.coerce.number().int().min(1).max(1000).default(100).describe('The most entries in the page.');
+
+export const itemFilters = {
+  q: word.optional().describe('Text in any value, whatever its case.'),
+  type: word.optional().describe('The name of an item type.'),
+  state: z.enum(['present', 'gone']).optional().describe('Whether the site still has it.'),
+  where: word
+    .regex(/^[^=]+=/, 'must be FIELD=VALUE, such as price.amount=9.99')
+    .optional()
+    .describe('`FIELD=VALUE`, for an exact value. Dots reach into a field.'),
+};
+
+export type ItemQuery = z.output<z.ZodObject<typeof itemFilters>>;
+
+export function itemFilterOf({ tenant }: Caller, spider: string, { q, type, state, where }: ItemQuery): ItemFilter {
+  const [field = '', ...value] = where?.split('=') ?? [];
+  const equals = where === undefined ? undefined : { field, value: value.join('=') };
+  return { tenant, spider, type, equals, text: q, gone: state && state === 'gone' };
+}
+
+export function reachOf({ workspace: { clock } }: Caller, after?: number): Reach {
+  const until = clock.now() + PATIENCE;
+  return { after, goOn: () => clock.now() < until };
+}
+
+/** The first `size` rows, and the cursor after them if there are more. */
+export async function firstPage<Row>(
+  batches: AsyncIterable<Row[]>,
+  size: number,
+  cursorOf: (row: Row) => number,
+): Promise<{ rows: Row[]; next?: number }> {
+  const rows: Row[] = [];
+  for await (const batch of batches) {
+    rows.push(...batch);
+    if (rows.length > size) return { rows: rows.slice(0, size), next: cursorOf(rows[size - 1] as Row) };
+  }
+  return { rows };
+}
+
+/** What each shard of a run last said that it was doing. */
+export async function progressOf(caller: Caller, run: RunRecord): Promise<Progress[]> {
+  if (run.status !== 'running') return [];
+  const task = await taskOfRun(caller, run);
+  const own = task && (await new TaskClaims(caller.store.db).progress(task.id));
+  return own ? [own] : (await caller.store.runs.shards(run.id)).flatMap(({ progress }) => progress ?? []);
+}

@@ -1,0 +1,101 @@
+import type { Store } from '../../storage/store.js';
+import { TaskClaims } from '../../storage/task-claims.js';
+import { Tasks } from '../../storage/tasks.js';
+import { isAlive, thisProcess } from '../app/owner.js';
+import type { Workspace } from '../app/workspace.js';
+import type { Task } from '../core/task.js';
+import type { Child, Spawn } from './child/job.js';
+import { busyRun, laneOf } from './lanes.js';
+import { type Loop, loop } from './loop.js';
+
+const POLL = 1000;
+/** Enough for a crawl to set aside a page that kills it, which takes three deaths of that page alone. */
+const MOST_DEATHS = 6;
+
+interface Running {
+  task: Task;
+  ticket: string;
+  child: Child;
+  stopped?: boolean;
+  end?: { death: string | undefined };
+}
+
+/** The oldest task of each lane. */
+function heads(tasks: Task[]): Task[] {
+  const lanes = new Set<string>();
+  return tasks.filter((task) => !lanes.has(laneOf(task)) && lanes.add(laneOf(task)));
+}
+
+/** Runs the tasks that are not a fleet's, each in a child process, until `signal` aborts. */
+export function runTasks(workspace: Workspace, store: Store, spawn: Spawn, signal: AbortSignal): Loop {
+  const { clock, log, settings } = workspace;
+  const [tasks, claims] = [new Tasks(store.db), new TaskClaims(store.db)];
+  const running = new Map<string, Running>();
+  const deaths = new Map<string, number>();
+
+  async function reap({ task, ticket, end, stopped }: Running): Promise<void> {
+    const now = await tasks.get(task.tenant, task.id);
+    if (now && now.finishedAt === undefined && !stopped) {
+      const count = (deaths.get(task.id) ?? 0) + 1;
+      deaths.set(task.id, count);
+      const reason = `The process of its crawl ${end?.death ?? 'ended before its time'}. The service's log may say why.`;
+      log.warn(`Task ${task.id} of ${task.spider}: ${reason}`);
+      if (count >= MOST_DEATHS) await tasks.finish(task, { state: 'failed', reason }, clock.now());
+    }
+    await claims.release(ticket);
+    running.delete(task.id);
+  }
+
+  async function begin(task: Task): Promise<void> {
+    const busy = await busyRun(store, task, clock.now());
+    if (busy) {
+      const reason = `It waits for run ${busy.id}, which has the same arguments.`;
+      if (task.state === 'queued' && task.reason !== reason) await tasks.note(task, reason);
+      return;
+    }
+    const now = clock.now();
+    const ticket = await claims.take(task.id, thisProcess(), now, (owner, beatAt) => isAlive(owner, beatAt, now));
+    if (!ticket) return;
+    const child = spawn({ type: 'crawl', tenant: task.tenant, taskId: task.id, ticket });
+    const entry: Running = { task, ticket, child };
+    running.set(task.id, entry);
+    child.ended.then((death) => {
+      entry.end = { death };
+      turns.wake();
+    });
+  }
+
+  function stop(entry: Running): void {
+    if (!entry.stopped) entry.child.stop();
+    entry.stopped = true;
+  }
+
+  const turns = loop(workspace, POLL, signal, async () => {
+    for (const entry of running.values()) if (entry.end) await reap(entry);
+    const unfinished = await tasks.unfinished({ fleet: false });
+    const ids = new Set(unfinished.map(({ id }) => id));
+    for (const id of deaths.keys()) if (!ids.has(id)) deaths.delete(id);
+    for (const [id, entry] of running) if (!ids.has(id)) stop(entry);
+
+    const lanes = new Set([...running.values()].map(({ task }) => laneOf(task)));
+    const waiting = heads(unfinished).filter((task) => !lanes.has(laneOf(task)));
+    const load = ({ tenant }: Task): number =>
+      [...running.values()].filter(({ task }) => task.tenant === tenant).length;
+    while (running.size < settings.service.concurrency && !signal.aborted) {
+      // The tenant with the fewest crawls goes first, so that one tenant's backlog does not hold up the others.
+      const task = waiting.sort((a, b) => load(a) - load(b)).shift();
+      if (!task) break;
+      await begin(task);
+    }
+  });
+
+  const done = turns.done.then(async () => {
+    for (const entry of running.values()) stop(entry);
+    for (const { child, ticket } of running.values()) {
+      await child.ended;
+      // If this fails, the claim lapses with its owner.
+      await claims.release(ticket).catch(() => {});
+    }
+  });
+  return { wake: turns.wake, done };
+}

@@ -1,0 +1,70 @@
+import { Cron } from 'croner';
+import { lastFiring, recordFiring } from '../../storage/schedules.js';
+import { taskIdByKey } from '../../storage/task-lookup.js';
+import { messageOf, UsageError } from '../core/errors.js';
+import { canonicalJson } from '../core/json.js';
+import { shortHash } from '../core/request-key.js';
+import type { Schedule } from '../core/settings/service.js';
+import { busyRun, laneOf } from './lanes.js';
+import type { Service } from './service.js';
+import { enqueue, unfinishedTasks } from './tasks.js';
+
+/** A time that is further past than this is let go, since the site's quiet hours may be over. */
+const LATENESS = 5 * 60_000;
+
+/** A schedule that has been checked. `id` is the same in every service that declares it. */
+export interface Timetable extends Schedule {
+  id: string;
+  /** The first time after this one, if there is any. */
+  next(after: number): number | undefined;
+}
+
+/** Throws a `UsageError` for a schedule that could never fire. */
+export function timetablesOf(schedules: readonly Schedule[], now: number): Timetable[] {
+  return schedules.map((schedule, index) => {
+    const refuse = (problem: string) => new UsageError(`Wrong settings:\n  schedules.${index}.${problem}`);
+    const { cron: pattern, timeZone } = schedule;
+    try {
+      new Intl.DateTimeFormat('en', { timeZone });
+    } catch {
+      throw refuse(`timeZone: "${timeZone}" is not a time zone. Write one such as Europe/London.`);
+    }
+    try {
+      const cron = new Cron(pattern, { timezone: timeZone });
+      const next = (after: number) => cron.nextRun(new Date(after))?.getTime();
+      if (next(now) === undefined) throw new Error('that time never comes');
+      return { ...schedule, id: shortHash(canonicalJson(schedule)), next };
+    } catch (error) {
+      throw refuse(`cron: "${pattern}" cannot be used (${messageOf(error)}). Write five fields, such as "30 2 * * *".`);
+    }
+  });
+}
+
+async function fire(service: Service, timetable: Timetable, dueAt: number): Promise<string> {
+  const { store, workspace } = service;
+  const { tenant, spider, args } = timetable;
+  // Every service makes the same key, so they make one task between them, even if one dies before it records that.
+  const idempotencyKey = `schedule:${timetable.id}:${dueAt}`;
+  const ahead = (await unfinishedTasks(service, tenant)).some((task) => laneOf(task) === laneOf(timetable));
+  const overlaps = ahead || (await busyRun(store, timetable, workspace.clock.now()));
+  if (!overlaps) await enqueue(service, { tenant, spider, args, idempotencyKey });
+  const started = await taskIdByKey(store.db, tenant, idempotencyKey);
+  return started ? 'started' : 'skipped, as the run before had not ended';
+}
+
+/** Starts what has come due. `since` is when this service started: a new schedule owes nothing from before. */
+export async function fireSchedules(service: Service, since: number): Promise<void> {
+  const { store, workspace, timetables } = service;
+  const now = workspace.clock.now();
+  for (const timetable of timetables) {
+    const last = (await lastFiring(store.db, timetable.id))?.dueAt ?? since;
+    let dueAt: number | undefined;
+    let at = timetable.next(Math.max(last, now - LATENESS));
+    for (; at !== undefined && at <= now && at > (dueAt ?? last); at = timetable.next(at)) dueAt = at;
+    if (dueAt === undefined) continue;
+    const outcome = await fire(service, timetable, dueAt);
+    if (await recordFiring(store.db, timetable.id, { dueAt, outcome })) {
+      workspace.log.info(`The schedule "${timetable.cron}" of ${timetable.spider}: ${outcome}.`);
+    }
+  }
+}

@@ -1,0 +1,33 @@
+import type { Store } from '../../storage/store.js';
+import type { Tasks } from '../../storage/tasks.js';
+import type { Tokens } from '../../storage/tokens.js';
+import type { Workspace } from '../app/workspace.js';
+import type { Catalogue } from './catalogue.js';
+import type { RateLimit } from './rate-limit.js';
+import type { Rates } from './rates.js';
+import type { Timetable } from './schedules.js';
+
+/** What the routes and the loops of one running service share. */
+export interface Service {
+  workspace: Workspace;
+  store: Store;
+  tasks: Tasks;
+  tokens: Tokens;
+  catalogue: Catalogue;
+  timetables: Timetable[];
+  rates: Rates;
+  /** Whether tasks go to workers, rather than to child processes. */
+  fleet: boolean;
+  limits: Record<'requests' | 'tasks' | 'strangers', RateLimit>;
+  /** Has new and cancelled tasks seen to at once. */
+  wake(): void;
+}
+
+/** The service as one request sees it. `workspace` is the tenant's too. */
+export interface Caller extends Service {
+  tenant: string;
+}
+
+export function callerOf(service: Service, tenant: string): Caller {
+  return { ...service, tenant, workspace: { ...service.workspace, tenant } };
+}

@@ -1,0 +1,92 @@
+import { z } from 'zod';
+import { taskIdByKey, taskIdOfRun } from '../../storage/task-lookup.js';
+import type { RunRecord } from '../core/records.js';
+import type { NewTask, Task } from '../core/task.js';
+import { isWorkedOn } from './lanes.js';
+import { found, Refusal } from './refusal.js';
+import type { Caller, Service } from './service.js';
+
+const plain = (most: number) =>
+  z
+    .string()
+    .max(most)
+    .refine((text) => text.isWellFormed() && !/\p{Cc}/u.test(text), 'must hold no control character');
+
+/** All that a caller may say about a crawl. */
+export const taskRequest = z.strictObject({
+  spider: plain(200).min(1).describe('One of the spiders on offer.'),
+  args: z
+    .record(
+      z.string().regex(/^[\p{L}_][\p{L}\p{N}_.-]{0,63}$/u),
+      z.union([plain(8192), z.number(), z.boolean()]).transform(String),
+    )
+    .refine((args) => Object.keys(args).length <= 32, 'may have at most 32 entries')
+    .default({})
+    .describe("The spider's arguments."),
+  fresh: z.boolean().default(false).describe('Start a new run even if there is one to resume.'),
+  idempotencyKey: plain(200)
+    .min(1)
+    .optional()
+    .describe('Asking again with this key gives the same task. The header `Idempotency-Key` does the same.'),
+});
+
+export async function enqueue(service: Service, wanted: NewTask): Promise<{ task: Task; created: boolean }> {
+  const made = await service.tasks.create(wanted, service.workspace.clock.now(), { fleet: service.fleet });
+  service.wake();
+  return made;
+}
+
+export async function unfinishedTasks({ tasks }: Service, tenant: string): Promise<Task[]> {
+  const all = [...(await tasks.unfinished({ fleet: false })), ...(await tasks.unfinished({ fleet: true }))];
+  return all.filter((task) => task.tenant === tenant);
+}
+
+/** Throws a 429 if the tenant asks for tasks too fast, or has too many. */
+export async function checkQuota(caller: Caller): Promise<void> {
+  const { maxTasks } = caller.workspace.settings.service;
+  caller.limits.tasks.take(caller.tenant);
+  if ((await unfinishedTasks(caller, caller.tenant)).length < maxTasks) return;
+  const message = `The limit is ${maxTasks} unfinished tasks. Wait for one to end, or cancel one.`;
+  throw new Refusal(429, 'too_many_tasks', message, { 'retry-after': '60' });
+}
+
+/** Checks a caller's request for a crawl, and queues it. */
+export async function submit(caller: Caller, { spider, args, fresh, idempotencyKey }: z.output<typeof taskRequest>) {
+  const { tenant, store, catalogue } = caller;
+  // The prefix keeps a caller from using up a schedule's key.
+  const key = idempotencyKey === undefined ? undefined : `api:${idempotencyKey}`;
+  // A repeat gets its task, even if a new one would now be refused.
+  if (key === undefined || !(await taskIdByKey(store.db, tenant, key))) {
+    await checkQuota(caller);
+    await catalogue.vet(tenant, spider, args);
+  }
+  return enqueue(caller, { tenant, spider, args, fresh, untrustedArgs: true, idempotencyKey: key });
+}
+
+export async function cancel(caller: Caller, id: string): Promise<Task> {
+  const task = found(await caller.tasks.cancel(caller.tenant, id, caller.workspace.clock.now()), 'task');
+  caller.wake();
+  return task;
+}
+
+export async function taskOfRun({ store, tasks, tenant }: Caller, run: RunRecord): Promise<Task | undefined> {
+  const id = await taskIdOfRun(store.db, tenant, run.id);
+  return id === undefined ? undefined : tasks.get(tenant, id);
+}
+
+/** Cancels a run, whoever started it: its owner's next commit is refused. */
+export async function cancelRun(caller: Caller, run: RunRecord): Promise<void> {
+  const { store, workspace } = caller;
+  const task = await taskOfRun(caller, run);
+  if (task) await cancel(caller, task.id);
+  const end = { status: 'cancelled', reason: 'it was cancelled', now: workspace.clock.now() } as const;
+  await store.db.transaction((tx) => store.runs.end(tx, run.id, end));
+}
+
+/** Whether a run is going on: in a live process, or as a task that is between two. */
+export async function isLive(caller: Caller, run: RunRecord): Promise<boolean> {
+  if (run.status !== 'running' && run.status !== 'interrupted') return false;
+  if (await isWorkedOn(caller.store, run.id, caller.workspace.clock.now())) return true;
+  const task = await taskOfRun(caller, run);
+  return task !== undefined && task.finishedAt === undefined;
+}
