@@ -4,7 +4,7 @@ import { formatDuration } from '../core/units.js';
 import { share } from './figures.js';
 import { type Finding, failure, warning } from './finding.js';
 import type { FieldReport, Report, TypeReport } from './report.js';
-import { amount, percent } from './words.js';
+import { amount, itemNoun, percent } from './words.js';
 
 /** What later runs are compared with: the part of a report that holds no scraped text. */
 export interface RunProfile {
@@ -78,7 +78,7 @@ function* volumeDrops(report: Report, past: readonly RunProfile[], limits: Thres
     const usual = median(past.map((profile) => typeIn(profile, type)?.valid ?? 0)) ?? 0;
     const valid = report.types.find(({ name }) => name === type)?.valid ?? 0;
     if (!fell(valid, usual, limits.maxItemsDrop)) continue;
-    const message = `The run stored ${plural(valid, `${type} item`)}, ${percent(1 - valid / usual)} fewer than the usual ${amount(usual)}.`;
+    const message = `The run stored ${plural(valid, itemNoun(type))}, ${percent(1 - valid / usual)} fewer than the usual ${amount(usual)}.`;
     yield failure('items-down', message, { type });
   }
   for (const { name: callback, pages, items } of report.callbacks) {

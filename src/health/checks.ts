@@ -6,7 +6,7 @@ import { answered, share } from './figures.js';
 import { type Finding, failure, warning } from './finding.js';
 import type { Example } from './profile.js';
 import type { ErrorGroup, Report } from './report.js';
-import { amount, percent } from './words.js';
+import { amount, itemNoun, percent } from './words.js';
 
 export type { Finding };
 
@@ -17,6 +17,8 @@ export interface Evidence {
   /** The origins whose requests could not be sent. */
   stuck: readonly { origin: string; reason: string }[];
   deadLinks: number;
+  /** Dead letters, blocks aside, which have a finding of their own. */
+  exhausted: number;
   /** A page that yielded nothing, by callback. */
   barren: ReadonlyMap<string, Example>;
   /** For a run that fetched nothing: a request that was dropped for the commonest reason. */
@@ -106,7 +108,7 @@ function* pageRates(report: Report, limits: Thresholds, evidence: Evidence, exce
   }
 
   for (const { name: type, valid, rejected, duplicate } of report.types) {
-    const rejecting = excess(rejected, valid + rejected + duplicate, limits.maxRejectedRate, `${type} item`);
+    const rejecting = excess(rejected, valid + rejected + duplicate, limits.maxRejectedRate, itemNoun(type));
     if (!rejecting) continue;
     const groups = errors.groups.filter(({ layer, kind }) => layer === 'data' && kind === type);
     // An undeclared field's name may come from the page.
@@ -144,14 +146,14 @@ function* volume(report: Report, { minItems, incremental }: Thresholds, evidence
   const floors = typeof minItems === 'number' ? [[undefined, minItems] as const] : Object.entries(minItems ?? {});
   for (const [type, least] of floors) {
     const stored = type === undefined ? valid : (report.types.find(({ name }) => name === type)?.valid ?? 0);
-    const message = `The run stored ${plural(stored, type ? `${type} item` : 'item')}, and minItems asks for ${amount(least)}.`;
+    const message = `The run stored ${plural(stored, itemNoun(type))}, and minItems asks for ${amount(least)}.`;
     if (stored < least) yield failure('min-items', message, { type });
   }
 }
 
 /** The checks that need no history. A run that has not finished is held only to what is plainly broken. */
 export function check(report: Report, limits: Thresholds, evidence: Evidence): Finding[] {
-  const { status, counts, traffic } = report;
+  const { status, counts } = report;
   if (status === 'interrupted') return [];
   const finished = status === 'finished';
   const excess: Excess = (part, whole, limit, noun) => {
@@ -164,6 +166,7 @@ export function check(report: Report, limits: Thresholds, evidence: Evidence): F
     findings.push(...requestRates(report, limits, evidence, excess), ...pageRates(report, limits, evidence, excess));
     if (finished) findings.push(...volume(report, limits, evidence));
   } else if (status !== 'stalled') findings.push(nothingFetched(report, evidence));
-  if (traffic.dead > 0) findings.push(warning('dead-letters', `${plural(traffic.dead, 'request')} ran out of tries.`));
+  if (evidence.exhausted > 0)
+    findings.push(warning('dead-letters', `${plural(evidence.exhausted, 'request')} ran out of tries.`));
   return findings;
 }

@@ -16,10 +16,13 @@ const pattern = (message: string): string =>
 export class ErrorGroups {
   /** Requests that ended in a 404 or a 410. */
   deadLinks = 0;
+  /** Dead letters that are not blocks. */
+  exhausted = 0;
   readonly #groups = new Map<string, ErrorGroup>();
 
-  addFailure({ layer, kind, message, callback, status, url, snapshotId }: FailureRecord): void {
+  addFailure({ layer, kind, message, callback, status, url, snapshotId, dead }: FailureRecord): void {
     if (layer === 'drop') return;
+    if (dead && kind !== 'blocked') this.exhausted++;
     if (layer === 'request' && kind === 'status' && (status === 404 || status === 410)) this.deadLinks++;
     const group = { layer, kind, message, callback: layer === 'request' ? undefined : callback, url, snapshotId };
     this.#add(group, kind === 'status' ? message : pattern(message));

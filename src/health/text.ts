@@ -2,7 +2,7 @@ import { plural, printable, printableLines, truncate } from '../core/text.js';
 import { formatDuration, formatSize } from '../core/units.js';
 import { type Finding, fixText } from './finding.js';
 import type { Report, TypeReport } from './report.js';
-import { amount, byReason, price } from './words.js';
+import { amount, byReason, itemNoun, price } from './words.js';
 
 const BY_BASELINE = /^(items-down|items-per-page-down|field-)/;
 
@@ -38,7 +38,7 @@ function typeText(type: TypeReport): string {
   const changes = (['new', 'changed', 'unchanged'] as const).flatMap((figure) => some(type[figure], figure));
   const dropped = Object.values(type.dropped).reduce((sum, count) => sum + count, 0);
   return [
-    `${amount(type.valid)} ${type.name}${changes.length > 0 ? ` (${changes.join(', ')})` : ''}`,
+    `${plural(type.valid, itemNoun(type.name))}${changes.length > 0 ? ` (${changes.join(', ')})` : ''}`,
     ...some(type.rejected, 'rejected'),
     ...some(type.duplicate, type.conflicting > 0 ? `duplicate (${amount(type.conflicting)} conflicting)` : 'duplicate'),
     ...some(dropped, 'dropped'),

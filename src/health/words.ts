@@ -1,3 +1,8 @@
+import { PLAIN_TYPE } from '../core/item.js';
+
+/** `book item`, or for plain objects `item`. */
+export const itemNoun = (type = PLAIN_TYPE): string => (type === PLAIN_TYPE ? 'item' : `${type} item`);
+
 /** `1,200`, `0.35`. Written without Intl, which is slow to start. */
 export function amount(value: number): string {
   const [whole = '', fraction] = String(Number(value.toFixed(value < 10 ? 2 : value < 100 ? 1 : 0))).split('.');

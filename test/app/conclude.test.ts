@@ -82,7 +82,7 @@ test('stuck requests and blocks are told as such', async () => {
   class Wary extends Pages {
     isBlocked = (response) => response.text.includes('wall');
   }
-  expect(checksOf(await crawl(Wary))).toContain('blocked');
+  expect(checksOf(await crawl(Wary))).toEqual(['blocked']);
   site.routes['/robots.txt'] = { status: 500 };
   const stuck = await crawl(Pages, { settings: { dataDir: 'other', retries: 0 } });
   expect([stuck.exitCode, checksOf(stuck)]).toEqual([1, ['stalled']]);
@@ -111,7 +111,7 @@ test('the report tells traffic, fields, fallbacks, what is gone, and the cost', 
   expect(report.traffic).toMatchObject({ successRate: 1, statuses: { 200: 3, 304: 9 }, notModifiedShare: 9 / 12 });
   expect(report.fallbacks).toEqual([{ selector: 'h1.title', used: 11, fallback: 11 }]);
   expect(report.cost.perRecord).toBeCloseTo(2.2 / 11);
-  expect(reportText(report)).toContain('11 book (2 changed, 9 unchanged), 1 gone');
+  expect(reportText(report)).toContain('11 book items (2 changed, 9 unchanged), 1 gone');
 });
 
 test("a big run's fields are measured on an even sample", async () => {

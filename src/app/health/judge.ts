@@ -34,9 +34,9 @@ async function examine(plan: Plan, store: Store, run: RunRecord, ending: Ending,
   const { spider, settings } = plan;
   const limits = settings.health;
   const contracts = new Map(spider.items.map(({ name, schema }) => [name, Object.keys(schema.shape)]));
-  const { report, deadLinks, profilers } = await measure(store, run, now, settings.prices, contracts);
+  const { report, profilers, ...failures } = await measure(store, run, now, settings.prices, contracts);
   const examples = await examplesOf(store, report);
-  const findings = check(report, limits, { contracts, stuck: ending.stuck, deadLinks, ...examples });
+  const findings = check(report, limits, { contracts, stuck: ending.stuck, ...failures, ...examples });
   const earlier = run.kind === 'crawl' ? await goodRuns(store.db, run) : [];
 
   if (run.status === 'finished' && !findings.some(({ check }) => check === 'nothing-fetched')) {

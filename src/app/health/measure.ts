@@ -16,6 +16,7 @@ export const PROFILED = 2000;
 export interface Measured {
   report: Report;
   deadLinks: number;
+  exhausted: number;
   profilers: Map<string, Profiler>;
 }
 
@@ -52,5 +53,5 @@ export async function measure(
   const lastChangeAt = changes > 0 ? run.activeAt : await lastChangeBefore(db, run);
   report.freshness = { ...(await fetchedBetween(db, run.id)), lastChangeAt };
   report.cost = prices && costOf(report, prices);
-  return { report, deadLinks: groups.deadLinks, profilers };
+  return { report, deadLinks: groups.deadLinks, exhausted: groups.exhausted, profilers };
 }

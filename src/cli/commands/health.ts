@@ -135,7 +135,12 @@ export function register(program: Command): void {
       wholeNumber,
     )
     .action(check);
-  onRun('failed', 'list the requests that ran out of tries', ['failed books --all'], failed)
+  onRun(
+    'failed',
+    'list the dead letters: requests that ran out of tries or were blocked',
+    ['failed books --all'],
+    failed,
+  )
     .option('--all', 'also those that failed at once, such as 404s, and callbacks that threw')
     .option('--limit <count>', 'the most to show', wholeNumber, 100);
   onRun('retry', "queue a run's dead letters again, for the next crawl", ['retry books'], retry);
