@@ -24,6 +24,9 @@ const POSTGRES_TYPES = {
   json: 'jsonb',
 };
 
+/** jsonb refuses a zero byte, and one in any item would fail the whole view. Escaped backslashes are put aside first. */
+const JSONB = String.raw`replace(replace(d.data, '\\', '\u005c'), '\u0000', '\ufffd')::jsonb`;
+
 /** An expression for one field. Rows stored under an older contract may hold another type, which reads as NULL. */
 function fieldSql(dialect: Sql['dialect'], { path, type }: Column): string {
   if (dialect === 'sqlite') {
@@ -32,8 +35,8 @@ function fieldSql(dialect: Sql['dialect'], { path, type }: Column): string {
     return type === 'decimal' ? `CAST(${value} AS NUMERIC)` : value;
   }
   const keys = path.map(literal).join(', ');
-  if (type === 'json') return `jsonb_extract_path(d.data::jsonb, ${keys})`;
-  const text = `jsonb_extract_path_text(d.data::jsonb, ${keys})`;
+  if (type === 'json') return `jsonb_extract_path(${JSONB}, ${keys})`;
+  const text = `jsonb_extract_path_text(${JSONB}, ${keys})`;
   if (type === 'text') return text;
   const numeric = '^-{0,1}[0-9]+([.][0-9]+){0,1}([eE][-+]{0,1}[0-9]+){0,1}$';
   const form = {
