@@ -20,6 +20,20 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
+/** A copy that shares no list or plain object with `value`. Anything else is left for validation to judge. */
+export function copyPlain<T>(value: T, copies?: Map<unknown, unknown>, depth = 0): T {
+  if (depth > MAX_NESTING || !(Array.isArray(value) || isPlainObject(value))) return value;
+  if (copies?.has(value)) return copies.get(value) as T;
+  const copy = (Array.isArray(value) ? value.slice() : { ...value }) as Record<string, unknown>;
+  copies?.set(value, copy);
+  for (const key of Object.keys(copy)) {
+    if (typeof copy[key] !== 'object') continue;
+    copies ??= new Map([[value, copy]]);
+    copy[key] = copyPlain(copy[key], copies, depth + 1);
+  }
+  return copy as T;
+}
+
 export interface JsonFault {
   path: string[];
   reason: string;

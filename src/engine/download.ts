@@ -3,8 +3,9 @@ import { sleep } from '../core/clock.js';
 import { FetchFailed } from '../core/context.js';
 import { inherit } from '../core/descent.js';
 import { messageOf, OperationalError, StoreUnavailable, UsageError } from '../core/errors.js';
+import { copyPlain } from '../core/json.js';
 import { responseOf } from '../core/middleware.js';
-import type { Drop, Fail, Outcome } from '../core/outcome.js';
+import type { Defer, Drop, Fail, Outcome } from '../core/outcome.js';
 import { draft, type Outgoing, type Request } from '../core/request.js';
 import { originOf } from '../core/request-key.js';
 import type { Response } from '../core/response.js';
@@ -14,6 +15,15 @@ import { send } from './send.js';
 import { type Aside, type FetchAside, Visit, VisitContext } from './visit.js';
 
 const OUTCOMES = new Set(['response', 'fail', 'drop', 'defer', 'redirect']);
+/** How long a request waits when a middleware defers it with nothing to wait for. */
+const SHORTEST_DEFERRAL = 100;
+
+/** With no time to come and an open gate, it would come straight back for ever, and starve every timer and signal. */
+function withWait({ host, request, runtime }: Visit, defer: Defer): Defer {
+  const [now, origin] = [runtime.clock.now(), originOf(request.url)];
+  const waits = defer.attempt || (defer.until ?? 0) > now || host.holdOn(origin) || host.whyDown(origin, now);
+  return waits ? defer : { ...defer, until: now + SHORTEST_DEFERRAL };
+}
 
 /** Asks the middlewares that care about a navigation that a rendered page makes. */
 async function vet(visit: Visit, url: string): Promise<Drop | undefined> {
@@ -53,6 +63,7 @@ async function through(visit: Visit, index: number, request: Outgoing): Promise<
   };
   try {
     const outcome = await middleware.handle(request, next, new VisitContext(visit, middleware.name, fetchAside));
+    if (outcome?.type === 'defer' && calls === 0) return withWait(visit, outcome);
     if (OUTCOMES.has(outcome?.type)) return outcome;
     throw new Error('it returned no outcome. End handle() with: return next(request)');
   } catch (error) {
@@ -70,6 +81,8 @@ export async function download(visit: Visit): Promise<Outcome> {
     const outcome = await through(visit, 0, {
       ...request,
       headers: { ...request.headers },
+      json: copyPlain(request.json),
+      form: copyPlain(request.form),
       saveTo: visit.aside?.saveTo,
     });
     const response = responseOf(outcome);

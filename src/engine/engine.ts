@@ -34,6 +34,8 @@ export interface Ending {
 
 /** How long the pages in flight get to finish when the run is told to stop. */
 const GRACE = 5000;
+/** How long, after that, a middleware or pipeline that ignores its signal is waited for. */
+const LAST_CALL = 2000;
 /** How often a shard looks for the requests that the others have queued for it. */
 const REFRESH = 500;
 
@@ -45,6 +47,8 @@ export class Engine {
   readonly #stopping = new AbortController();
   #ending?: Omit<Ending, 'stuck'>;
   #cancelGrace?: () => void;
+  #cancelLastCall?: () => void;
+  #abandoned = false;
   #started = false;
   #visits = 0;
   #outOfPages = false;
@@ -123,12 +127,14 @@ export class Engine {
       const quiet = this.#visits === 0 && writer.idle && !this.#login.running;
       const halted = this.#ending !== undefined || this.#outOfPages;
       if (!halted) seeder.feed(quiet && !scheduler.waiting);
+      if (this.#abandoned) break;
       if (quiet && (halted || (!scheduler.waiting && !seeder.pulling && !seeder.addCanaries()))) break;
       await this.#change();
     }
 
     stopRefreshing?.();
     this.#halt();
+    this.#cancelLastCall?.();
     seeder.close();
     while (!writer.idle) await this.#change();
     return this.#conclude(seeder.done);
@@ -267,6 +273,11 @@ export class Engine {
     this.#cancelGrace?.();
     this.#stopping.abort();
     this.#runtime.scheduler.halt();
+    this.#cancelLastCall ??= this.#runtime.clock.after(LAST_CALL, () => {
+      this.#abandoned = true;
+      this.#runtime.writer.close();
+      this.#changed();
+    });
   }
 
   #changed(): void {

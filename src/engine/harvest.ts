@@ -1,7 +1,8 @@
 import { checkRequest } from '../core/check-request.js';
 import { inherit, siteOfRequest, TALLY } from '../core/descent.js';
 import { UsageError } from '../core/errors.js';
-import { ITEM, type Item } from '../core/item.js';
+import type { Item } from '../core/item.js';
+import { copyPlain } from '../core/json.js';
 import { drain } from '../core/outputs.js';
 import { isDraft, type Request, type RequestDraft } from '../core/request.js';
 import type { Response } from '../core/response.js';
@@ -80,7 +81,8 @@ export async function harvest(
       throw new UsageError(`It yielded more than maxOutputs (${settings.maxOutputs}) items and requests for one page.`);
     }
     if (STOP_SITE in output) stopsSite = true;
-    else if (!isDraft(output)) items.push(copyOf(output as Item));
+    // A callback may yield one object again and again, changing it in between.
+    else if (!isDraft(output)) items.push(copyPlain(output as Item));
     else if (output.skipped) count(`skipped.${output.skipped}`);
     else if (!divert?.(output)) requests.push(childOf(visit, response, output));
   };
@@ -107,6 +109,3 @@ export async function harvest(
     leave?.();
   }
 }
-
-/** A callback may yield one object again and again, changing it in between. An item type has copied it already. */
-const copyOf = (item: Item): Item => (item[ITEM] ? item : { ...item });

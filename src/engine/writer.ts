@@ -54,6 +54,7 @@ export class Writer {
   #pages = 0;
   #flushing = false;
   #broken = false;
+  #closed = false;
 
   constructor(private readonly options: WriterOptions) {}
 
@@ -66,9 +67,14 @@ export class Writer {
     return this.#bytes >= MOST_BYTES || this.#pages >= MOST_PAGES;
   }
 
+  /** Takes no more commits. Those that it has are still written. */
+  close(): void {
+    this.#closed = true;
+  }
+
   /** Commits are written in the order given. Resolves to whether this one was. */
   write(commit: Commit): Promise<boolean> {
-    if (this.#broken) return Promise.resolve(false);
+    if (this.#broken || this.#closed) return Promise.resolve(false);
     return new Promise((done) => {
       const bytes = weigh(commit);
       this.#bytes += bytes;

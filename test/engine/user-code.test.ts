@@ -1,0 +1,82 @@
+import { request, Spider } from 'spinneret';
+import { expect, test } from 'vitest';
+import { project } from '../support/project.js';
+import { redirect, serve } from '../support/site.js';
+
+const pagesOf = (...starts) =>
+  class Pages extends Spider {
+    startUrls = starts;
+    parse(response) {
+      return { url: response.url };
+    }
+  };
+
+test('an object that is changed between yields is stored as it was at each', async () => {
+  const site = await serve({ '/': 'shirt' });
+  class Sizes extends pagesOf(site.url) {
+    *parse() {
+      const item = { variant: { sizes: [] } };
+      for (const size of ['S', 'M']) {
+        item.variant.sizes.push(size);
+        yield item;
+      }
+    }
+  }
+  const here = project();
+  await here.crawl(Sizes);
+  expect(await here.items()).toEqual([{ variant: { sizes: ['S'] } }, { variant: { sizes: ['S', 'M'] } }]);
+});
+
+test("a middleware's edits inside a form or JSON reach neither the next try nor the store", async () => {
+  const site = await serve({
+    '/json': redirect('/moved', 307),
+    '/moved': 'ok',
+    '/form': ({ nth }) => ({ status: nth === 1 ? 500 : 200 }),
+  });
+  const sign = {
+    name: 'sign',
+    handle(outgoing, next) {
+      outgoing.form?.push(['sig', 'SIGNED']);
+      outgoing.json?.signatures.push('SIGNED');
+      return next(outgoing);
+    },
+  };
+  const Posts = pagesOf(
+    request(`${site.url}/json`, { json: { signatures: [] } }),
+    request(`${site.url}/form`, { form: { a: '1' }, idempotent: true }),
+  );
+  const here = project();
+  await here.crawl(Posts, { middlewares: [sign] });
+  expect(site.hits('/form').map(({ body }) => body)).toEqual(['a=1&sig=SIGNED', 'a=1&sig=SIGNED']);
+  expect(site.hits('/moved')[0].body).toBe('{"signatures":["SIGNED"]}');
+  expect(await here.sql("SELECT id FROM requests WHERE request LIKE '%SIGNED%'")).toEqual([]);
+});
+
+test('a request that is deferred with no time lets timers run', async () => {
+  const site = await serve({ '/': 'ok' });
+  let ready = false;
+  let calls = 0;
+  const wait = {
+    name: 'wait',
+    handle(_, next, { askedBy }) {
+      if (ready || askedBy) return next();
+      if (++calls > 1000) throw new Error('the timer never fired');
+      setTimeout(() => {
+        ready = true;
+      });
+      return { type: 'defer', reason: 'no token yet' };
+    },
+  };
+  expect(await project().crawl(pagesOf(site.url), { middlewares: [wait] })).toMatchObject({ exitCode: 0, pages: 1 });
+});
+
+test('a pipeline that never answers does not keep a run from stopping, and its page is done on resume', async () => {
+  const site = await serve({ '/': 'ok' });
+  const stopping = new AbortController();
+  const stuck = { name: 'stuck', process: () => new Promise(() => stopping.abort()) };
+  const here = project();
+  const Pages = pagesOf(site.url);
+  const stopped = await here.crawl(Pages, { pipelines: [stuck], abort: stopping.signal });
+  expect(stopped).toMatchObject({ exitCode: 130, pending: 1 });
+  expect(await here.crawl(Pages)).toMatchObject({ exitCode: 0, resumed: true, items: { valid: 1 } });
+});
