@@ -60,8 +60,9 @@ async function connect(path: string): Promise<Sql & { close(): Promise<void> }> 
     get: async <Row>(sql: string, params?: readonly SqlValue[]) => (await all<Row>(sql, params))[0],
     run: (sql, params = []) =>
       call((done) =>
-        db.run(sql, params, function (this: sqlite3.RunResult, error: Error | null) {
-          done(error, this.changes);
+        db.run(sql, params, function (this: sqlite3.RunResult | undefined, error: Error | null) {
+          // A statement that could not be prepared has no `this`.
+          done(error, this?.changes);
         }),
       ),
     close: () => call((done) => db.close(done)),
