@@ -62,10 +62,10 @@ function plugin(dir: string, inputs: Manifest['inputs']): Plugin {
   return {
     name: 'spinneret',
     setup(build) {
-      build.onResolve({ filter: /^spinneret(\/practice)?$/ }, ({ path }) => ({
-        path: pathToFileURL(join(PACKAGE_DIR, OWN_MODULES[path] ?? '')).href,
-        external: true,
-      }));
+      build.onResolve({ filter: /^spinneret(\/practice)?$/ }, ({ path, kind }) => {
+        const file = join(PACKAGE_DIR, OWN_MODULES[path] ?? '');
+        return { path: kind === 'require-call' ? file : pathToFileURL(file).href, external: true };
+      });
       build.onLoad({ filter: /./, namespace: 'file' }, ({ path }) => {
         const source = readFileSync(path);
         inputs[relative(dir, path).replaceAll('\\', '/')] = digest(source);
