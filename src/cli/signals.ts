@@ -1,15 +1,23 @@
 /** Through npm, one Ctrl-C arrives twice: from the terminal, and passed on. */
 const ECHO = 100;
+/** How long a run gets to hand itself back after a second Ctrl-C. */
+const HAND_BACK = 1000;
 
-/** The first Ctrl-C or SIGTERM aborts the signal, for a clean stop. A second Ctrl-C exits at once. */
-export function stopSignal(tell: (message: string) => void): AbortSignal {
+/**
+ * The first Ctrl-C or SIGTERM aborts the signal, for a clean stop. A second exits at once or, given `hurry`, aborts
+ * that and exits within a second, so that the run is not taken for one that crashed.
+ */
+export function stopSignal(tell: (message: string) => void, hurry?: AbortController): AbortSignal {
   const stopping = new AbortController();
   let first = 0;
   const onSignal = (): void => {
     if (stopping.signal.aborted) {
       const echo = process.env.npm_lifecycle_event !== undefined && Date.now() - first < ECHO;
+      if (echo) return;
       // SIGKILL's guarantees hold here too: nothing is half written.
-      if (!echo) process.exit(130);
+      if (!hurry || hurry.signal.aborted) process.exit(130);
+      hurry.abort();
+      setTimeout(() => process.exit(130), HAND_BACK);
       return;
     }
     first = Date.now();

@@ -52,7 +52,8 @@ export function register(program: Command): void {
         throw new UsageError('--detach leaves a run to the workers, so it needs --fleet.');
       const args = parseArgs(pairs);
       const display = new Display();
-      const signal = stopSignal((message) => display.log('warn', message));
+      const hurry = flags.fleet ? undefined : new AbortController();
+      const signal = stopSignal((message) => display.log('warn', message), hurry);
       const loaded = await loadSpider(process.cwd(), name);
       const { Spider, config } = loaded;
       const { set, output, fresh } = flags;
@@ -64,6 +65,7 @@ export function register(program: Command): void {
         output,
         fresh,
         signal,
+        abort: hurry?.signal,
         guard: guardProcess(),
         log: display.log,
         onProgress: display.progress,
@@ -72,6 +74,7 @@ export function register(program: Command): void {
       const report = await running.finally(() => display.close());
       if (!report) return;
       process.exitCode = report.exitCode;
+      if (hurry?.signal.aborted && report.status === 'interrupted') return;
       // With -o -, stdout holds the items alone.
       if (output?.includes('-')) process.stderr.write(`${reportText(report)}\n`);
       else await (flags.json ? printJson(report) : print(reportText(report)));
