@@ -83,6 +83,8 @@ export async function steward(
   /** Resolves to nothing while the run goes on. */
   async function look(task: Task): Promise<{ report?: Report } | undefined> {
     const standing = await shared.standing();
+    // Cancelled, or ended by a successor while this worker was frozen: there is nothing more to tell.
+    if (standing.over && (await new Tasks(store.db).get(task.tenant, task.id))?.finishedAt !== undefined) return {};
     if (standing.over) return { report: await concludeOnce(plan, store, task) };
     const shards = wanting(standing);
     if (shards.length === 0) {

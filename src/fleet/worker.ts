@@ -24,6 +24,8 @@ const SWEEP = 2000;
 const LEAST_TURN = 1000;
 /** When shards wait that no worker has room for, one that has run this long makes way. */
 const LONGEST_TURN = 60_000;
+/** A worker that is leaving jobs to others asks only this often, so that they get to them first. */
+const HESITATION = 1300;
 const MOST_TASKS = 100;
 
 export interface WorkerOptions extends WorkspaceOptions {
@@ -52,9 +54,13 @@ async function serve(workspace: Workspace, options: WorkerOptions, store: Store,
           : takeTurn({ store, budget, gate, guard: options.guard }, posting, task, shard, recall),
       );
     } catch (error) {
-      if (!(error instanceof UsageError)) throw error;
+      if (error instanceof StoreUnavailable) throw error;
+      const reason = workspace.secrets.redact(messageOf(error));
+      if (!(error instanceof UsageError)) {
+        await tasks.note(task, `The worker ${machine}:${pid} could not go on, and will try again: ${reason}`);
+        throw error;
+      }
       // Wrong arguments or settings would be as wrong on any worker.
-      const reason = workspace.secrets.redact(error.message);
       log.error(`Task ${task.id} cannot be run. ${reason}`);
       if (task.runId !== undefined && shard !== undefined)
         await new TaskRun(store.db, task).halt({ how: 'failed', reason, usage: true });
@@ -69,6 +75,7 @@ async function serve(workspace: Workspace, options: WorkerOptions, store: Store,
     ...{ draining: signal.aborted, refusal: postings.refusal },
   });
 
+  let askedAt = 0;
   /** Beats, and holds this worker's share of the shards: more as others leave, and fewer as they join. */
   async function takeShare(): Promise<void> {
     if (!queue.reachable) return;
@@ -80,6 +87,8 @@ async function serve(workspace: Workspace, options: WorkerOptions, store: Store,
     const share = Math.max(1, Math.min(fair, settings.fleet.workerShards));
     shards.shed(share, LEAST_TURN);
     if (waiting > 0 && fair > share) shards.shed(share - 1, LONGEST_TURN);
+    if (postings.refusal !== undefined && clock.now() - askedAt < HESITATION) return;
+    askedAt = clock.now();
     if (waiting + delayed > 0) await shards.fill(share);
     if (!signal.aborted) await stewards.fill(MOST_TASKS);
   }

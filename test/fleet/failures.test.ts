@@ -1,0 +1,108 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { lacks } from '../support/servers.js';
+import { expectSpacing, servers, sorted, stage, until, web } from './stage.js';
+
+const DELAY = 40;
+
+describe.skipIf(lacks('a fleet under failures', 'postgres', 'redis'))(
+  'three worker processes',
+  { timeout: 180_000 },
+  () => {
+    const both = servers();
+
+    /** One host is bound by its concurrency and one by its delay, and every shard has pages of both. */
+    async function crawlThrough(disturb, { before } = {}) {
+      const [busy, paced] = [await web(90, { hold: 40 }), await web(45)];
+      const hosts = { [paced.host]: { delay: `${DELAY}ms` } };
+      const fleet = await stage(both, { hostConcurrency: 2, hosts, fleet: { lockTime: '3s' } });
+      const urls = [busy.start, paced.start];
+      await before?.(fleet, urls);
+      const workers = await fleet.spawn(3);
+      let disturbance;
+      busy.intercept = (request) => {
+        if (disturbance || !disturb || busy.requests.length < 30) return undefined;
+        const worker = workers.find(({ pid }) => pid === Number(request.headers['x-pid']));
+        return new Promise((answer) => {
+          disturbance = disturb({ worker, request, answer, busy, fleet });
+        });
+      };
+      const { task, report } = await fleet.submit(urls, { output: 'out.jsonl' });
+      await disturbance;
+
+      expect(Boolean(disturbance)).toBe(Boolean(disturb));
+      expect(task.state).toBe('completed');
+      expect(report).toMatchObject({
+        exitCode: 0,
+        pages: 135,
+        failed: 0,
+        pending: 0,
+        items: { valid: 135, duplicate: 0 },
+      });
+      const expected = sorted([...busy.rows, ...paced.rows]);
+      expect(sorted(fleet.rows('out.jsonl'))).toEqual(expected);
+      expect(sorted(await fleet.sql('SELECT url, title FROM page'))).toEqual(expected);
+      expect(await fleet.sql('SELECT state, count(*) FROM requests GROUP BY state')).toEqual([
+        { state: 'done', count: 135 },
+      ]);
+      expect(await fleet.sql('SELECT status FROM runs')).toEqual([{ status: 'finished' }]);
+      expect(Math.max(busy.peak, paced.peak)).toBeLessThanOrEqual(2);
+      expectSpacing(paced, DELAY, 2);
+      return { fleet, workers, task };
+    }
+
+    test('a worker is killed with a request in flight', async () => {
+      await crawlThrough(async ({ worker, answer }) => {
+        worker.kill('SIGKILL');
+        await worker.done;
+        answer();
+      });
+    });
+
+    test('a worker is frozen until its shard is taken over, and its late commit is refused', async () => {
+      await crawlThrough(async ({ worker, request, answer, busy }) => {
+        worker.kill('SIGSTOP');
+        answer('<h1>Late</h1><a href="/late">only the frozen worker is told of this page</a>');
+        await until(() => busy.hits(request.path).length > 1);
+        worker.kill('SIGCONT');
+        await until(() => worker.output.stderr.includes('had not committed is refused'));
+      });
+    });
+
+    test('Redis comes back empty', async () => {
+      await crawlThrough(({ answer }) => both.redis.restart(answer));
+    });
+
+    test('PostgreSQL is restarted', async () => {
+      const { workers } = await crawlThrough(({ worker, answer }) =>
+        both.postgres.restart(async () => {
+          answer();
+          await until(() => worker.output.stderr.includes('waits for it'));
+        }),
+      );
+      for (const worker of workers) worker.kill('SIGTERM');
+      expect((await Promise.all(workers.map(({ done }) => done))).map(({ code }) => code)).toEqual([0, 0, 0]);
+    });
+
+    test('the submitter is killed between its commit and its send', async () => {
+      let submitted;
+      async function before(fleet, urls) {
+        // Its Redis hangs up on it, so the task is stored and cannot have been sent.
+        const broken = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
+        await once(broken, 'listening');
+        onTestFinished(() => void broken.close());
+        const env = { ...fleet.env, SPINNERET_REDIS: `redis://127.0.0.1:${broken.address().port}` };
+        const submitter = fleet.start(['crawl', 'pages', `urls=${urls}`, '--fleet'], env);
+        await until(() => submitter.output.stderr.includes('dispatch_failed'));
+        submitter.kill('SIGKILL');
+        await submitter.done;
+        [submitted] = await fleet.sql('SELECT id, state FROM tasks');
+        expect(submitted.state).toBe('dispatch_failed');
+        expect(await fleet.sql('SELECT key FROM outbox')).toEqual([{ key: submitted.id }]);
+      }
+      const { task } = await crawlThrough(undefined, { before });
+      expect(task.id).toBe(submitted.id);
+    });
+  },
+);

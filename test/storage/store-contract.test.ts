@@ -1,0 +1,93 @@
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { workspaceOf } from '../../src/app/workspace.js';
+import { StoreUnavailable } from '../../src/core/errors.js';
+import { moveToPostgres } from '../../src/fleet/move.js';
+import { lock } from '../../storage/migrations.js';
+import { openPostgres } from '../../storage/postgres.js';
+import { project } from '../support/project.js';
+import { lacks, startPostgres } from '../support/servers.js';
+import { shop, storeContract } from './store-contract.js';
+
+describe('the store on SQLite', () => storeContract(() => join(project().dir, 'store.db')));
+
+describe.skipIf(lacks('the store on PostgreSQL', 'postgres'))('the store on PostgreSQL', () => {
+  let postgres;
+  beforeAll(async () => {
+    postgres = await startPostgres();
+  });
+  afterAll(() => postgres?.stop());
+
+  storeContract(() => postgres.freshDatabase());
+
+  test('a client that goes silent in a transaction loses its locks, and is told to try again', async () => {
+    const db = openPostgres(`${postgres.url}?idle_in_transaction_session_timeout=300`);
+    const other = openPostgres(postgres.url);
+    const silent = db.transaction(async (tx) => {
+      await lock(tx, 'wanted');
+      await other.transaction((second) => lock(second, 'wanted'));
+    });
+    await expect(silent).rejects.toThrow(StoreUnavailable);
+    await Promise.all([db.close(), other.close()]);
+  });
+
+  test('a database that is not there is named, without its password', async () => {
+    const database = postgres.url.replace('postgres@', 'postgres:hunter2@').replace(/postgres$/, 'nowhere');
+    const error = await project()
+      .store(() => {}, { settings: { database } })
+      .catch(({ message }) => message);
+    expect(error).toMatch(/nowhere.*Check the setting database/);
+    expect(error).not.toContain('hunter2');
+  });
+
+  test('db copy moves every row, and a paused run goes on where it was', async () => {
+    const stock = Object.fromEntries(Array.from({ length: 5 }, (_, n) => ['abcde'[n], `Book ${n}`]));
+    const { site, Books } = await shop(stock);
+    const [here, database] = [project(), await postgres.freshDatabase()];
+    await here.crawl(Books);
+    await here.crawl(Books, { settings: { maxPages: 3 } });
+    await here.store(({ db }) =>
+      db.run(`WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2500)
+              INSERT INTO tallies SELECT 100 + i % 3, 'n' || i, i FROM n`),
+    );
+    const { tables, skipped } = await moveToPostgres(workspaceOf(here.options()), [database]);
+
+    const dump = (settings) =>
+      here.store(
+        async ({ db }) => {
+          const all = {};
+          for (const table of Object.keys(tables))
+            all[table] = (await db.all(`SELECT * FROM ${table}`)).map((row) => JSON.stringify(row)).sort();
+          return all;
+        },
+        { settings },
+      );
+    expect(await dump({ database })).toEqual(await dump({}));
+    expect([skipped, tables.runs, tables.items]).toEqual([[], 2, 5]);
+    site.requests.length = 0;
+    expect(await here.crawl(Books, { settings: { database } })).toMatchObject({
+      runId: 2,
+      resumed: true,
+      pages: 6,
+      items: { unchanged: 5 },
+    });
+    expect(site.paths()).not.toContain('/');
+    expect((await here.crawl(Books, { settings: { database } })).runId).toBe(3);
+    expect(await here.store(({ db }) => db.all('SELECT title FROM book'), { settings: { database } })).toHaveLength(5);
+    await expect(moveToPostgres(workspaceOf(here.options()), [database])).rejects.toThrow(/holds data already/);
+  });
+
+  test('db copy refuses a source that is missing or is being crawled', async () => {
+    const { site, Books } = await shop({ a: 'A' });
+    const [here, database] = [project(), await postgres.freshDatabase()];
+    const copy = () => moveToPostgres(workspaceOf(here.options()), [database]).catch(({ message }) => message);
+    expect(await copy()).toMatch(/There is no SQLite store/);
+    let refusal;
+    site.routes['/a'] = async () => {
+      refusal = await copy();
+      return '<h1>A</h1>';
+    };
+    await here.crawl(Books);
+    expect(refusal).toMatch(/Run 1 is being crawled/);
+  });
+});
