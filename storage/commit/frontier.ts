@@ -45,6 +45,19 @@ function countDuplicate(
 }
 
 /**
+ * The run's requests with these keys. PostgreSQL takes a run that its statistics have not seen to be tiny, and would
+ * read all of it for an IN list, so there each key is looked up by itself.
+ */
+function held(tx: Sql, runId: number, keys: string[]): Promise<{ key: string; data_hash: string | null }[]> {
+  const query =
+    tx.dialect === 'postgres'
+      ? `WITH run AS (SELECT ?::bigint AS id) SELECT r.* FROM run, unnest(ARRAY[?*]) AS wanted,
+           LATERAL (SELECT key, data_hash FROM requests WHERE run_id = run.id AND key = wanted LIMIT 1) r`
+      : 'SELECT key, data_hash FROM requests WHERE run_id = ? AND key IN (?*)';
+  return allIn(tx, query, [runId], keys);
+}
+
+/**
  * An insert waits for any open transaction that has touched its key, so shards that find each other's pages would
  * deadlock. They leave out the keys that are there, and insert the rest in the keys' order, under ids in the page's.
  */
@@ -57,13 +70,11 @@ async function insertNew({ tx, runId, contended }: FrontierWrite, offers: NewReq
       offers.map((offer) => rowOf(runId, offer)),
       tail,
     );
-  const query = 'SELECT id, key FROM requests WHERE run_id = ? AND key IN (?*)';
   const there = new Set(
     (
-      await allIn<Inserted>(
+      await held(
         tx,
-        query,
-        [runId],
+        runId,
         offers.map(({ key }) => key),
       )
     ).map(({ key }) => key),
@@ -101,8 +112,7 @@ async function enqueue(write: FrontierWrite, offers: readonly NewRequest[]): Pro
     else write.queued.push({ id, key, queue: offer.queue, request: offer.request, attempts: [], starts: 0 });
   }
   addTo(write.counts, 'requests.queued', inserted.length);
-  const query = 'SELECT key, data_hash FROM requests WHERE run_id = ? AND key IN (?*)';
-  for (const row of await allIn<{ key: string; data_hash: string | null }>(tx, query, [runId], [...first.keys()])) {
+  for (const row of await held(tx, runId, [...first.keys()])) {
     known.set(row.key, row.data_hash ?? undefined);
   }
   for (const offer of offers) if (!winners.has(offer)) countDuplicate(write, offer, known.get(offer.key));

@@ -3,6 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { workspaceOf } from '../../src/app/workspace.js';
 import { StoreUnavailable } from '../../src/core/errors.js';
 import { moveToPostgres } from '../../src/fleet/move.js';
+import { writeFrontier } from '../../storage/commit/frontier.js';
 import { lock } from '../../storage/migrations.js';
 import { openPostgres } from '../../storage/postgres.js';
 import { project } from '../support/project.js';
@@ -29,6 +30,44 @@ describe.skipIf(lacks('the store on PostgreSQL', 'postgres'))('the store on Post
     });
     await expect(silent).rejects.toThrow(StoreUnavailable);
     await Promise.all([db.close(), other.close()]);
+  });
+
+  test('a commit does not read the whole frontier of a run that the statistics have not seen', async () => {
+    const settings = { database: await postgres.freshDatabase() };
+    const here = project();
+    const fill = (run) => `INSERT INTO requests (run_id, shard, queue, key, state, priority, request)
+      SELECT ${run}, 0, 'q', 'k' || n, 'pending', 0, '{}' FROM generate_series(1, 5000) n`;
+    for (const statement of [
+      'ALTER TABLE requests SET (autovacuum_enabled = off)',
+      fill(1),
+      'ANALYZE requests',
+      fill(2),
+    ]) {
+      await here.store(({ db }) => db.run(statement), { settings });
+    }
+    const offers = Array.from({ length: 50 }, (_, n) => ({
+      key: `k${n}`,
+      shard: 0,
+      queue: 'q',
+      request: { priority: 0 },
+    }));
+    const write = {
+      runId: 2,
+      shard: 0,
+      contended: true,
+      counts: new Map(),
+      woken: new Set(),
+      known: new Map(),
+      queued: [],
+    };
+    const read = "SELECT seq_tup_read + idx_tup_fetch AS rows FROM pg_stat_xact_user_tables WHERE relname = 'requests'";
+    const { rows } = await here.store(
+      ({ db }) =>
+        db.transaction((tx) => writeFrontier({ ...write, tx }, [{ requests: offers }]).then(() => tx.get(read))),
+      { settings },
+    );
+    expect(write.counts.get('requests.duplicate')).toBe(49);
+    expect(rows).toBeLessThan(500);
   });
 
   test('a database that is not there is named, without its password', async () => {
