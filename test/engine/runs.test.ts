@@ -11,7 +11,8 @@ const shop = () => serve({ '/': links(...paths), '*': ({ path }) => `<h1>${path}
 describe('a run', () => {
   test('pauses at maxPages, never expires while paused, and is continued with each page fetched once', async () => {
     const [site, here, clock] = [await shop(), project(), warpClock()];
-    const crawl = () => here.crawl(spider({ startUrls: [site.url] }), { clock, settings: { maxPages: 10 }, output: 'out.jsonl' });
+    const crawl = () =>
+      here.crawl(spider({ startUrls: [site.url] }), { clock, settings: { maxPages: 10 }, output: 'out.jsonl' });
     expect(await crawl()).toMatchObject({ runId: 1, status: 'paused', exitCode: 0, pages: 10, pending: 15 });
     expect(site.paths()).toHaveLength(10);
     clock.advance(100 * HOUR);
@@ -24,15 +25,22 @@ describe('a run', () => {
 
   test('is finished, not paused, when maxPages is just enough', async () => {
     const site = await shop();
-    expect(await project().crawl(spider({ startUrls: [site.url] }), { settings: { maxPages: 25 } })).toMatchObject({ status: 'finished' });
+    expect(await project().crawl(spider({ startUrls: [site.url] }), { settings: { maxPages: 25 } })).toMatchObject({
+      status: 'finished',
+    });
   });
 
   test('is resumed after an interruption, unless it is fresh, stale or has other arguments', async () => {
     const [site, here, clock] = [await shop(), project(), warpClock(0)];
     const crawl = (options) => {
       const stopping = new AbortController();
-      const on = { item: () => stopping.abort() };
-      return here.crawl(spider({ startUrls: [site.url], on }), { clock, signal: stopping.signal, settings: { hostConcurrency: 1 }, ...options });
+      const on = { response: ({ response }) => response.status === 200 && stopping.abort() };
+      return here.crawl(spider({ startUrls: [site.url], on }), {
+        clock,
+        signal: stopping.signal,
+        settings: { hostConcurrency: 1 },
+        ...options,
+      });
     };
     expect(await crawl()).toMatchObject({ runId: 1, status: 'interrupted', exitCode: 130 });
     clock.advance(19 * HOUR);
@@ -41,7 +49,12 @@ describe('a run', () => {
     expect(await crawl({ fresh: true })).toMatchObject({ runId: 3, resumed: false });
     clock.advance(21 * HOUR);
     expect(await crawl()).toMatchObject({ runId: 4, resumed: false });
-    expect((await here.sql('SELECT status FROM runs ORDER BY id')).map(({ status }) => status)).toEqual(['abandoned', 'interrupted', 'abandoned', 'interrupted']);
+    expect((await here.sql('SELECT status FROM runs ORDER BY id')).map(({ status }) => status)).toEqual([
+      'abandoned',
+      'interrupted',
+      'abandoned',
+      'interrupted',
+    ]);
   });
 
   test('does not queue an undeduplicated start request again when start() is pulled anew', async () => {
@@ -81,8 +94,14 @@ describe('a run', () => {
   test('fails when nothing could be fetched, or when declared items never came', async () => {
     const site = await serve({ '/': '' });
     expect(await project().crawl(spider({ startUrls: [`${site.url}/gone`] }))).toMatchObject({ exitCode: 1, pages: 0 });
-    expect(await project().crawl(spider({ startUrls: [site.url], items: [Page], parse() {} }))).toMatchObject({ exitCode: 1, pages: 1 });
-    expect(await project().crawl(spider({ startUrls: [] }))).toMatchObject({ exitCode: 2, reason: expect.stringContaining('startUrls') });
+    expect(await project().crawl(spider({ startUrls: [site.url], items: [Page], parse() {} }))).toMatchObject({
+      exitCode: 1,
+      pages: 1,
+    });
+    expect(await project().crawl(spider({ startUrls: [] }))).toMatchObject({
+      exitCode: 2,
+      reason: expect.stringContaining('startUrls'),
+    });
   });
 
   test('tells new, changed, unchanged, gone and back, and keeps first and last run seen', async () => {
@@ -91,7 +110,11 @@ describe('a run', () => {
     expect((await crawl()).items).toMatchObject({ new: 25 });
     Object.assign(site.routes, { '/': links(...paths.slice(1), '/extra'), '/1': '<h1>edited</h1>' });
     expect((await crawl()).items).toMatchObject({ new: 1, changed: 1, unchanged: 23, gone: 1 });
-    expect(await here.sql("SELECT text, _first_run, _last_run, _gone_run FROM page WHERE path IN ('/0', '/1') ORDER BY path")).toEqual([
+    expect(
+      await here.sql(
+        "SELECT text, _first_run, _last_run, _gone_run FROM page WHERE path IN ('/0', '/1') ORDER BY path",
+      ),
+    ).toEqual([
       { text: '/0', _first_run: 1, _last_run: 1, _gone_run: 2 },
       { text: 'edited', _first_run: 1, _last_run: 2, _gone_run: null },
     ]);
@@ -115,8 +138,15 @@ describe('a run', () => {
     const [site, here] = [await shop(), project()];
     const trigger = `CREATE TRIGGER refuse BEFORE INSERT ON items WHEN NEW.key = '["/7"]' BEGIN SELECT RAISE(ABORT, 'not this one'); END`;
     await here.store(({ db }) => db.run(trigger));
-    expect(await here.crawl(spider({ startUrls: [site.url] }))).toMatchObject({ status: 'finished', failed: 1, pending: 0, items: { valid: 24 } });
-    expect(await here.sql('SELECT url, layer, length(snapshot_id) AS id FROM failures')).toEqual([{ url: `${site.url}/7`, layer: 'process', id: 64 }]);
+    expect(await here.crawl(spider({ startUrls: [site.url] }))).toMatchObject({
+      status: 'finished',
+      failed: 1,
+      pending: 0,
+      items: { valid: 24 },
+    });
+    expect(await here.sql('SELECT url, layer, length(snapshot_id) AS id FROM failures')).toEqual([
+      { url: `${site.url}/7`, layer: 'process', id: 64 },
+    ]);
   });
 
   test('loses nothing beside a reader that holds the database open', async () => {
@@ -130,10 +160,15 @@ describe('a run', () => {
   });
 
   test('shares the budget of a host with the other spiders on its database', async () => {
-    const site = await serve({ '/': links(...paths.slice(0, 7)), '*': () => new Promise((resolve) => setTimeout(resolve, 60, '')) });
+    const site = await serve({
+      '/': links(...paths.slice(0, 7)),
+      '*': () => new Promise((resolve) => setTimeout(resolve, 60, '')),
+    });
     const here = project();
     const settings = { hostConcurrency: 1, delay: '40ms' };
-    const crawls = ['a', 'b', 'c'].map((name) => here.crawl(spider({ startUrls: [site.url] }), { name, settings: { ...settings, userAgent: name } }));
+    const crawls = ['a', 'b', 'c'].map((name) =>
+      here.crawl(spider({ startUrls: [site.url] }), { name, settings: { ...settings, userAgent: name } }),
+    );
     expect((await Promise.all(crawls)).map(({ pages }) => pages)).toEqual([8, 8, 8]);
     expect(Math.max(...site.requests.map(({ active }) => active))).toBe(1);
     const agents = site.requests.map(({ headers }) => headers['user-agent']);
