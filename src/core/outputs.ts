@@ -1,6 +1,7 @@
 import { UsageError } from './errors.js';
 import { isItemType } from './item.js';
 import { isPlainObject } from './json.js';
+import { isDraft } from './request.js';
 import { truncate } from './text.js';
 
 function refuse(value: unknown): never {
@@ -11,6 +12,15 @@ function refuse(value: unknown): never {
   }
   const kind = typeof value === 'object' ? (value?.constructor?.name ?? 'object') : typeof value;
   throw new UsageError(`It yielded a ${kind}. A callback hands back requests, items and plain objects.`);
+}
+
+/** `response.request` is plain data too, and would be stored as an item where a second fetch was meant. */
+function refuseSentRequest(value: Record<string, unknown>): void {
+  if (typeof value.callback !== 'string' || typeof value.depth !== 'number' || isDraft(value)) return;
+  if (typeof value.url !== 'string' || typeof value.priority !== 'number' || !isPlainObject(value.headers)) return;
+  throw new UsageError(
+    'It yielded a request that was already sent. To send it again, yield request(url, callback, { dedupe: false }).',
+  );
 }
 
 async function drainRest(
@@ -37,7 +47,10 @@ async function drainRest(
 export function drain(result: unknown, take: (output: object) => void): Promise<void> | undefined {
   if (result === undefined || result === null) return undefined;
   if (typeof result !== 'object') refuse(result);
-  if (isPlainObject(result)) return void take(result);
+  if (isPlainObject(result)) {
+    refuseSentRequest(result);
+    return void take(result);
+  }
   if (result instanceof Promise) return result.then((value) => drain(value, take));
   if (Symbol.asyncIterator in result)
     return drainRest((result as AsyncIterable<unknown>)[Symbol.asyncIterator](), take);

@@ -1,3 +1,4 @@
+import { PLAIN_TYPE } from '../core/item.js';
 import type { FailureRecord } from '../core/records.js';
 import type { Thresholds } from '../core/settings/health.js';
 import { plural } from '../core/text.js';
@@ -138,9 +139,13 @@ function* pageRates(report: Report, limits: Thresholds, evidence: Evidence, exce
 
 function* volume(report: Report, { minItems, incremental }: Thresholds, evidence: Evidence): Iterable<Finding> {
   const { valid } = report.items;
-  if (valid === 0 && evidence.contracts.size > 0 && minItems !== 0 && !incremental) {
+  const plain = evidence.contracts.has(PLAIN_TYPE)
+    ? 0
+    : (report.types.find(({ name }) => name === PLAIN_TYPE)?.valid ?? 0);
+  if (valid === plain && evidence.contracts.size > 0 && minItems !== 0 && !incremental) {
     const example = report.errors.groups[0] ?? [...evidence.barren.values()][0];
-    yield failure('no-items', 'The spider declares items, but the run stored none.', where(example));
+    const hint = plain > 0 ? ' It yielded plain objects, which no contract checks: pass each to its item type.' : '';
+    yield failure('no-items', `The spider declares items, but the run stored none.${hint}`, where(example));
     return;
   }
   const floors = typeof minItems === 'number' ? [[undefined, minItems] as const] : Object.entries(minItems ?? {});

@@ -1,4 +1,4 @@
-import { request, Spider } from 'spinneret';
+import { defineItem, request, Spider, z } from 'spinneret';
 import { expect, test } from 'vitest';
 import { project } from '../support/project.js';
 import { redirect, serve } from '../support/site.js';
@@ -79,4 +79,28 @@ test('a pipeline that never answers does not keep a run from stopping, and its p
   const stopped = await here.crawl(Pages, { pipelines: [stuck], abort: stopping.signal });
   expect(stopped).toMatchObject({ exitCode: 130, pending: 1 });
   expect(await here.crawl(Pages)).toMatchObject({ exitCode: 0, resumed: true, items: { valid: 1 } });
+});
+
+test('a request that was already sent is not mistaken for an item', async () => {
+  const site = await serve({ '/': 'busy' });
+  class Again extends pagesOf(site.url) {
+    parse(response) {
+      return { ...response.request, dedupe: false };
+    }
+  }
+  const here = project();
+  const report = await here.crawl(Again);
+  expect(report.exitCode).toBe(1);
+  expect(report.errors.groups[0].message).toContain('{ dedupe: false }');
+  expect(await here.items()).toEqual([]);
+});
+
+test('plain objects do not stand in for the items that a spider declares', async () => {
+  const site = await serve({ '/': 'ok' });
+  class Unwrapped extends pagesOf(site.url) {
+    items = [defineItem({ name: 'page', key: ['url'], schema: z.object({ url: z.url() }) })];
+  }
+  const { exitCode, findings } = await project().crawl(Unwrapped);
+  expect(exitCode).toBe(1);
+  expect(findings[0].message).toContain('plain objects');
 });
