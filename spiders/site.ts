@@ -17,6 +17,7 @@ export default class Site extends Spider.withArgs(z.object({ url: z.url() })) {
   items = [Page];
 
   *parse(response: Response) {
+    if (response.status < 400 && response.headers['content-type']?.includes('html') === false) return;
     const links = [...new Set(response.links().map(({ url }) => withoutFragment(url)))];
     const { url, status } = response;
     yield Page({ url: withoutFragment(url), status, title: response.css('title').text(), links });

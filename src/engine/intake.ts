@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { RunContext } from '../core/context.js';
 import type { Middleware } from '../core/middleware.js';
+import type { Drop } from '../core/outcome.js';
 import type { Request } from '../core/request.js';
 import { dataHashOf, hostnameOf, identityOf, shortHash } from '../core/request-key.js';
 import { addTo, type Commit, type CommitResult, type NewRequest } from '../core/store.js';
@@ -39,8 +40,16 @@ export class Intake {
     const onPage = new Map<string, string>();
     let duplicates = 0;
     for (const request of requests) {
-      if (!this.admits(commit, request)) continue;
-      const identity = request.dedupe === false ? randomUUID() : identityOf(request);
+      if (!this.fits(commit, request)) continue;
+      const drop = this.#refusal(request);
+      // One with `onError` is stored all the same, since that has to be told.
+      if (drop && request.onError === undefined) {
+        addTo(commit.counts, `dropped.${drop.kind}`);
+        continue;
+      }
+      // It must not hide the same URL when that is found by a shorter way, or from its own site.
+      const prefix = drop && (drop.kind === 'depth' || request.site) ? 'dropped ' : '';
+      const identity = request.dedupe === false ? randomUUID() : prefix + identityOf(request);
       const dataHash = dataHashOf(request) ?? NO_DATA;
       const earlier = onPage.get(identity) ?? this.#recall(identity);
       if (earlier === undefined) {
@@ -54,20 +63,11 @@ export class Intake {
     if (duplicates > 0) addTo(commit.counts, 'requests.duplicate', duplicates);
   }
 
-  /** Whether a request is worth storing. One with `onError` always is, since that has to be told. */
-  admits(commit: Commit, request: Request): boolean {
-    if (request.url.length > this.context.settings.maxUrlLength) {
-      addTo(commit.counts, 'skipped.too-long');
-      return false;
-    }
-    if (request.onError !== undefined || request.depth === 0) return true;
-    for (const middleware of this.#gatekeepers) {
-      const drop = middleware.admit?.(request, this.context);
-      if (!drop) continue;
-      addTo(commit.counts, `dropped.${drop.kind}`);
-      return false;
-    }
-    return true;
+  /** Whether a request is within `maxUrlLength`. One that is not is counted. */
+  fits(commit: Commit, request: Request): boolean {
+    const fits = request.url.length <= this.context.settings.maxUrlLength;
+    if (!fits) addTo(commit.counts, 'skipped.too-long');
+    return fits;
   }
 
   place(request: Request, identity = request.dedupe === false ? randomUUID() : identityOf(request)): Offered {
@@ -83,6 +83,14 @@ export class Intake {
       if (request.dedupe === false || identity.length > LONGEST_REMEMBERED) continue;
       this.#remember(identity, known.get(key) ?? NO_DATA);
     }
+  }
+
+  #refusal(request: Request): Drop | undefined {
+    for (const middleware of this.#gatekeepers) {
+      const drop = middleware.admit?.(request, this.context);
+      if (drop) return drop;
+    }
+    return undefined;
   }
 
   #recall(identity: string): string | undefined {

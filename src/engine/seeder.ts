@@ -126,7 +126,7 @@ export class Seeder {
     const repeat = this.#index++ < this.#offeredBefore;
     if (!repeat) addTo(commit.tallies, SEEDED);
     nameStart(this.runtime, commit, request);
-    if (!intake.admits(commit, request)) return;
+    if (!intake.fits(commit, request)) return;
     // Its place in the list keeps even an undeduplicated request from being queued again by a resume.
     commit.requests.push({
       ...intake.place(request, request.dedupe === false ? `start ${this.#index}` : undefined),

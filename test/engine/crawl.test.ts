@@ -251,6 +251,23 @@ describe('a crawl', () => {
     expect(report.counts['dropped.depth']).toBe(1);
   });
 
+  test('fetches a page that was too deep by one way when it turns up by a shorter one', async () => {
+    let told;
+    const tooDeep = new Promise((resolve) => {
+      told = resolve;
+    });
+    const site = await serve({
+      '/a': links('/b'),
+      '/b': links('/c'),
+      '/late': () => tooDeep.then(() => links('/c')),
+      '/c': '',
+    });
+    const parse = (response) => response.followAll('a', undefined, { onError: 'lost' });
+    const startUrls = [`${site.url}/a`, `${site.url}/late`];
+    await project().crawl(spider({ startUrls, parse, lost: () => told() }), { settings: { maxDepth: 1 } });
+    expect(site.hits('/c')).toHaveLength(1);
+  });
+
   test('does not make a fast host wait behind a slow one', async () => {
     let release;
     const held = new Promise((resolve) => {
