@@ -13,6 +13,8 @@ export interface NewRequest {
   /** The line in which it waits: one for each origin, and another for the origin's rendered pages. */
   queue: string;
   request: Request;
+  /** Another key, under which it would be a duplicate too. */
+  alias?: string;
   /** Set for a start request that an earlier process has offered already, which is no duplicate worth counting. */
   repeat?: boolean;
 }

@@ -54,7 +54,9 @@ export class Intake {
       const earlier = onPage.get(identity) ?? this.#recall(identity);
       if (earlier === undefined) {
         onPage.set(identity, dataHash);
-        commit.requests.push(this.place(request, identity));
+        const placed = this.place(request, identity);
+        if (prefix && request.dedupe !== false) placed.alias = shortHash(identityOf(request));
+        commit.requests.push(placed);
         continue;
       }
       duplicates++;

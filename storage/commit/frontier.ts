@@ -101,6 +101,9 @@ async function enqueue(write: FrontierWrite, offers: readonly NewRequest[]): Pro
   const { tx, runId, known } = write;
   const first = new Map<string, NewRequest>();
   for (const offer of offers) if (!first.has(offer.key)) first.set(offer.key, offer);
+  const aliases = offers.flatMap(({ alias }) => alias ?? []);
+  const taken = new Set((await held(tx, runId, aliases)).map(({ key }) => key));
+  for (const { key, alias } of offers) if (alias && (taken.has(alias) || first.has(alias))) first.delete(key);
   const inserted = await insertNew(write, [...first.values()]);
   const winners = new Set<NewRequest>();
   for (const { id, key } of inserted.sort((a, b) => a.id - b.id)) {

@@ -253,19 +253,22 @@ describe('a crawl', () => {
 
   test('fetches a page that was too deep by one way when it turns up by a shorter one', async () => {
     let told;
+    const lost = [];
     const tooDeep = new Promise((resolve) => {
       told = resolve;
     });
     const site = await serve({
       '/a': links('/b'),
-      '/b': links('/c'),
+      '/b': links('/c', '/a'),
       '/late': () => tooDeep.then(() => links('/c')),
       '/c': '',
     });
     const parse = (response) => response.followAll('a', undefined, { onError: 'lost' });
     const startUrls = [`${site.url}/a`, `${site.url}/late`];
-    await project().crawl(spider({ startUrls, parse, lost: () => told() }), { settings: { maxDepth: 1 } });
-    expect(site.hits('/c')).toHaveLength(1);
+    await project().crawl(spider({ startUrls, parse, lost: ({ request }) => told(lost.push(request.url)) }), {
+      settings: { maxDepth: 1 },
+    });
+    expect([site.hits('/c').length, lost]).toEqual([1, [`${site.url}/c`]]);
   });
 
   test('does not make a fast host wait behind a slow one', async () => {
