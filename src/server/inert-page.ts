@@ -19,14 +19,18 @@ const KEPT = words(`html body a abbr address article aside b bdi bdo blockquote 
 const ATTRIBUTES = words(`class id style lang dir title alt width height colspan rowspan align valign border bgcolor
   color cellpadding cellspacing type value placeholder checked selected hidden open start`);
 
+/** Stands in for an image that would have to be fetched. */
+const BLANK = `data:image/svg+xml,${encodeURIComponent(
+  '<svg xmlns="http://www.w3.org/2000/svg" width="32" height="32"><rect width="100%" height="100%" fill="#8884"/></svg>',
+)}`;
+
 const HEAD =
   '<!doctype html><meta charset="utf-8"><style>:where(html){background:#fff;color:#000}' +
   '[data-matched]{outline:3px solid #e8590c!important;outline-offset:2px;background:#fff3bf!important;color:#000!important}</style>';
 
 function openingOf(name: string, { attribs }: Element, matched: boolean): string {
-  const kept = Object.entries(attribs).filter(
-    ([key, value]) => ATTRIBUTES.has(key) || (name === 'img' && key === 'src' && value.startsWith('data:image/')),
-  );
+  const kept = Object.entries(attribs).filter(([key]) => ATTRIBUTES.has(key));
+  if (name === 'img') kept.push(['src', attribs.src?.startsWith('data:image/') ? attribs.src : BLANK]);
   const attributes = kept.map(([key, value]) => ` ${key}="${escapeUTF8(value)}"`).join('');
   return `<${name}${attributes}${matched ? ' data-matched' : ''}>`;
 }

@@ -20,6 +20,11 @@ interface Running {
   end?: { death: string | undefined };
 }
 
+export interface Runner extends Loop {
+  /** Ends the task's process at once, if it is a child of this service. */
+  kill(taskId: string): Promise<void>;
+}
+
 /** The oldest task of each lane. */
 function heads(tasks: Task[]): Task[] {
   const lanes = new Set<string>();
@@ -27,7 +32,7 @@ function heads(tasks: Task[]): Task[] {
 }
 
 /** Runs the tasks that are not a fleet's, each in a child process, until `signal` aborts. */
-export function runTasks(workspace: Workspace, store: Store, spawn: Spawn, signal: AbortSignal): Loop {
+export function runTasks(workspace: Workspace, store: Store, spawn: Spawn, signal: AbortSignal): Runner {
   const { clock, log, settings } = workspace;
   const [tasks, claims] = [new Tasks(store.db), new TaskClaims(store.db)];
   const running = new Map<string, Running>();
@@ -97,5 +102,10 @@ export function runTasks(workspace: Workspace, store: Store, spawn: Spawn, signa
       await claims.release(ticket).catch(() => {});
     }
   });
-  return { wake: turns.wake, done };
+  async function kill(taskId: string): Promise<void> {
+    const child = running.get(taskId)?.child;
+    child?.kill();
+    await child?.ended;
+  }
+  return { wake: turns.wake, kill, done };
 }

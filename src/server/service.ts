@@ -5,6 +5,7 @@ import type { Workspace } from '../app/workspace.js';
 import type { Catalogue } from './catalogue.js';
 import type { RateLimit } from './rate-limit.js';
 import type { Rates } from './rates.js';
+import type { Runner } from './runner.js';
 import type { Timetable } from './schedules.js';
 
 /** What the routes and the loops of one running service share. */
@@ -19,8 +20,8 @@ export interface Service {
   /** Whether tasks go to workers, rather than to child processes. */
   fleet: boolean;
   limits: Record<'requests' | 'tasks' | 'strangers', RateLimit>;
-  /** Has new and cancelled tasks seen to at once. */
-  wake(): void;
+  /** Missing until the service listens. */
+  runner?: Runner;
 }
 
 /** The service as one request sees it. `workspace` is the tenant's too. */

@@ -84,9 +84,10 @@ async function startOn(store: Store, workspace: Workspace, options: ServeOptions
       tasks: new RateLimit(settings.service.tasksPerMinute, 'new tasks', clock),
       strangers: new RateLimit(STRANGERS_A_MINUTE, 'requests without a valid token', clock),
     },
-    wake() {},
   };
   checkNames(workspace, service.catalogue);
+
+  const probes = fleet ? [(await import('../fleet/probe.js')).fleetProbe(workspace)] : [];
 
   const app = createApp(service, options.host);
   const server = await listen(app, options);
@@ -101,12 +102,14 @@ async function startOn(store: Store, workspace: Workspace, options: ServeOptions
   const stopping = new AbortController();
   const { signal } = stopping;
   const runner = runTasks(workspace, store, spawn, signal);
-  service.wake = runner.wake;
+  service.runner = runner;
   const stopped = (name: string) => (error: unknown) => log.error(`The ${name} has stopped: ${messageOf(error)}`);
   const working = [
     runner.done,
     loop(workspace, SCHEDULE_TICK, signal, () => fireSchedules(service, startedAt)).done,
-    watch(workspace, { store, signal, allTenants: true }).catch(stopped('watchdog')),
+    watch(workspace, { store, signal, allTenants: true, expect: service.timetables, probes }).catch(
+      stopped('watchdog'),
+    ),
     fleet &&
       import('../fleet/publisher.js')
         .then(({ runPublisher }) => runPublisher(workspace, store, signal))

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { taskIdByKey, taskIdOfRun } from '../../storage/task-lookup.js';
+import { StoreUnavailable } from '../core/errors.js';
 import type { RunRecord } from '../core/records.js';
 import type { NewTask, Task } from '../core/task.js';
 import { isWorkedOn } from './lanes.js';
@@ -32,7 +33,7 @@ export const taskRequest = z.strictObject({
 
 export async function enqueue(service: Service, wanted: NewTask): Promise<{ task: Task; created: boolean }> {
   const made = await service.tasks.create(wanted, service.workspace.clock.now(), { fleet: service.fleet });
-  service.wake();
+  service.runner?.wake();
   return made;
 }
 
@@ -64,9 +65,17 @@ export async function submit(caller: Caller, { spider, args, fresh, idempotencyK
 }
 
 export async function cancel(caller: Caller, id: string): Promise<Task> {
-  const task = found(await caller.tasks.cancel(caller.tenant, id, caller.workspace.clock.now()), 'task');
-  caller.wake();
-  return task;
+  const { tasks, tenant, workspace, runner } = caller;
+  found(await tasks.get(tenant, id), 'task');
+  const attempt = () => tasks.cancel(tenant, id, workspace.clock.now());
+  const task = await attempt().catch(async (error) => {
+    if (!(error instanceof StoreUnavailable)) throw error;
+    // A spider that is stuck in a loop may have been caught in mid-commit, with SQLite's one write lock.
+    await runner?.kill(id);
+    return attempt();
+  });
+  runner?.wake();
+  return found(task, 'task');
 }
 
 export async function taskOfRun({ store, tasks, tenant }: Caller, run: RunRecord): Promise<Task | undefined> {

@@ -90,9 +90,11 @@ test('scraped text stays text, and a snapshot runs and fetches nothing', { timeo
   expect(await frame.locator('h1').textContent()).toBe(title);
   await frame.getByText('A link').click();
   await frame.getByText('A button').click();
-  expect(await frame.locator('#ran, script, link, base, iframe, [http-equiv], [href], [src], [action]').count()).toBe(
-    0,
-  );
+  expect(
+    await frame
+      .locator('#ran, script, link, base, iframe, [http-equiv], [href], [src]:not([src^="data:"]), [action]')
+      .count(),
+  ).toBe(0);
 
   // Opened by itself, outside the frame, it is in the sandbox still.
   const alone = await page.goto(new URL(await page.locator('iframe').getAttribute('src'), service.url).href);

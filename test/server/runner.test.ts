@@ -64,7 +64,7 @@ test('two services run a task once, its twin waits, and either service can cance
   expect((await one.submit('pages', site.args)).json.error.code).toBe('too_many_tasks');
   await site.reached(1);
   const page = async () => (await two.call('/runs/1', { headers: { cookie: await two.cookie() } })).text;
-  await expect.poll(page, PATIENT).toMatch(/Waiting for.*<td>127\.0\.0\.1/s);
+  await expect.poll(page, PATIENT).toMatch(/Waiting for.*>127\.0\.0\.1/s);
   expect((await one.get('/api/tasks')).tasks.map(({ state }) => state)).toEqual(['queued', 'running']);
 
   expect((await two.call(`/api/tasks/${first.id}/cancel`, { body: '' })).json.state).toBe('cancelled');
@@ -92,4 +92,30 @@ test('no more crawls run at once than the limit, and one that fails to start fai
 
   home.write('spiders/soon.ts', 'process.exit(3);');
   expect((await api.submit('soon', site.args)).json.error.message).toContain('exited with code 3');
+});
+
+test('a crawl whose process dies is started again, and one that never yields can be cancelled', async () => {
+  const site = await heldSite();
+  const looping = PAGES.replace(
+    '*parse(response) {',
+    '*parse(response) { this.log.warn("now looping"); Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);',
+  );
+  const home = serviceProject({}, { 'spiders/pages.ts': PAGES, 'spiders/looping.ts': looping });
+  const api = await served(home);
+  const cookie = await api.cookie();
+  const ownerOf = async (run) =>
+    JSON.parse((await home.sql('SELECT owner FROM shards WHERE run_id = ?', [run]))[0].owner);
+  const { id } = (await api.submit('pages', site.args)).json;
+  await site.reached(1);
+  const other = await serve({ '/': '' });
+  const stuck = (await api.submit('looping', { url: other.url })).json;
+  await expect.poll(() => home.log.join('\n'), PATIENT).toContain('now looping');
+  const [first, second] = [await ownerOf(1), await ownerOf(2)];
+  await api.call('/runs/2/cancel', { body: '', headers: { cookie } });
+  expect((await api.ended(stuck.id)).state).toBe('cancelled');
+
+  process.kill(first.pid, 'SIGKILL');
+  site.release();
+  expect(await api.ended(id)).toMatchObject({ state: 'completed', runId: 1 });
+  await expect.poll(() => isAlive(second, undefined), PATIENT).toBe(false);
 });

@@ -4,6 +4,7 @@ import { Tasks } from '../../../storage/tasks.js';
 import { crawl } from '../../app/crawl.js';
 import { thisProcess } from '../../app/owner.js';
 import { type WorkspaceOptions, withStore, workspaceOf } from '../../app/workspace.js';
+import { guardProcess } from '../../cli/crash.js';
 import { sleep } from '../../core/clock.js';
 import { messageOf, StoreUnavailable } from '../../core/errors.js';
 import type { Progress } from '../../core/progress.js';
@@ -25,6 +26,7 @@ async function settled(store: Store, { runId }: Task): Promise<TaskOutcome | und
 
 /** Runs a task to its end. If it is stopped first, the task stays `running`, for a service to resume. */
 export function crawlTask(job: CrawlJob, given: WorkspaceOptions, signal: AbortSignal, orphaned: AbortSignal) {
+  const guard = guardProcess();
   const options = { ...given, tenant: job.tenant };
   const workspace = workspaceOf({ ...options, flags: [] });
   const { clock, log, dir, secrets } = workspace;
@@ -55,7 +57,7 @@ export function crawlTask(job: CrawlJob, given: WorkspaceOptions, signal: AbortS
       const { Spider, config } = await loadOffered(dir, name);
       if (signal.aborted || orphaned.aborted) return undefined;
       const report = await crawl(Spider, {
-        ...{ ...options, name, args, config, untrustedArgs, signal, killIfStuck: true },
+        ...{ ...options, name, args, config, untrustedArgs, signal, guard },
         settings: { ...settings, ...options.settings },
         fresh: fresh && runId === undefined,
         abort: over.signal,
@@ -68,6 +70,8 @@ export function crawlTask(job: CrawlJob, given: WorkspaceOptions, signal: AbortS
           },
         },
       });
+      // After a crash the guard ends the process, once it has sent the alert.
+      if (guard.signal.aborted) await new Promise(() => {});
       await noting;
       if (report.status === 'interrupted' || over.signal.aborted) return undefined;
       await tasks.start(task as Task, report.runId, clock.now());

@@ -13,6 +13,9 @@ export type Tone = 'good' | 'bad' | 'warn' | 'busy' | 'idle';
 /** The rows of a list on one page. */
 export const PAGE_SIZE = 50;
 
+/** On a phone, the rows of a table with up to this many columns become lists. A wider one scrolls. */
+const MOST_STACKED = 6;
+
 type Query = Record<string, string | number | undefined>;
 
 export function href(path: string, query: Query = {}): string {
@@ -42,7 +45,7 @@ export const action = (to: string, text: string, primary = false): Html =>
   html`<form method="post" action="${to}"><button class="${primary && 'primary'}">${text}</button></form>`;
 
 export const clip = (text: string): Html =>
-  html`<span class="clip" title="${truncate(text, 500)}">${truncate(text, 200)}</span>`;
+  text === '' ? html`` : html`<span class="clip" title="${truncate(text, 500)}">${truncate(text, 200)}</span>`;
 
 export const prose = (content: Content): Html => html`<span class="prose">${content}</span>`;
 
@@ -78,10 +81,11 @@ export const section = (title: string, ...content: Content[]): Html =>
 
 /** A heading that starts with `#` is of a column of numbers. */
 export function table(label: string, headings: readonly string[], rows: readonly (readonly Content[])[]): Html {
+  const names = headings.map((text) => text.replace(/^#/, ''));
   const side = (column: number) => headings[column]?.startsWith('#') && raw(' class="number"');
-  return html`<div class="card scroll" role="region" aria-label="${label}" tabindex="0"><table>
-    <thead><tr>${headings.map((text, at) => html`<th scope="col"${side(at)}>${text.replace(/^#/, '')}</th>`)}</tr></thead>
-    <tbody>${rows.map((row) => html`<tr>${row.map((cell, at) => html`<td${side(at)}>${cell}</td>`)}</tr>`)}</tbody>
+  return html`<div class="card scroll" role="region" aria-label="${label}" tabindex="0"><table class="${headings.length <= MOST_STACKED && headings.length > 3 && 'stacks'}">
+    <thead><tr>${names.map((text, at) => html`<th scope="col"${side(at)}>${text}</th>`)}</tr></thead>
+    <tbody>${rows.map((row) => html`<tr>${row.map((cell, at) => html`<td${side(at)} data-label="${names[at]}">${cell}</td>`)}</tr>`)}</tbody>
   </table></div>`;
 }
 

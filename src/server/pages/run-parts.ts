@@ -52,11 +52,12 @@ export const durationOf = (run: ShownRun, now: number): string =>
 export function trend(newestFirst: readonly ShownRun[], baseline: number | undefined, tall = false): Html {
   const runs = newestFirst.slice(0, TREND_RUNS).reverse();
   const top = Math.max(1, baseline ?? 0, ...runs.map(itemsOf));
-  const step = 100 / TREND_RUNS;
+  const width = Math.max(TREND_RUNS / 2, runs.length);
+  const step = 100 / width;
   const bar = (slot: number, height: number, name = '') =>
     html`<rect class="${name}" x="${slot * step + step * 0.1}%" width="${step * 0.8}%" y="${100 - height}%" height="${height}%" rx="2"/>`;
-  const slots = Array.from({ length: TREND_RUNS }, (_, slot) => {
-    const run = runs[slot - (TREND_RUNS - runs.length)];
+  const slots = Array.from({ length: width }, (_, slot) => {
+    const run = runs[slot - (width - runs.length)];
     if (!run) return bar(slot, 5, 'slot');
     const [tone, standing] = standingOf(run);
     return html`<a class="${tone}" href="/runs/${run.id}" tabindex="-1">

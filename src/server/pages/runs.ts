@@ -43,7 +43,7 @@ import {
 const WAITS: Record<string, string> = {
   delay: 'The polite delay between two requests',
   'Crawl-delay': 'The Crawl-delay in its robots.txt',
-  hostConcurrency: 'It has as many requests in flight as it may',
+  hostConcurrency: 'A request in flight to end',
 };
 
 const percent = (share: number): string => `${Number((100 * share).toFixed(1))}%`;
@@ -161,7 +161,7 @@ function details(run: ShownRun, { traffic, items, types, errors, cost }: Report)
   );
   const groups = errors.groups.map(({ layer, field, message, count, snapshotId }) => [
     layer,
-    prose(truncate(message, 300)),
+    prose([field && html`<b>${field}</b> `, truncate(message, 300)]),
     number(count),
     pageLink(run, snapshotId, { field }),
   ]);

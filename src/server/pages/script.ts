@@ -15,6 +15,7 @@ async function refresh() {
   if (!('live' in main.dataset)) return;
   try {
     const response = document.hidden ? undefined : await fetch(location.href);
+    if (response?.redirected) return location.replace(response.url);
     const fresh = response?.ok && new DOMParser().parseFromString(await response.text(), 'text/html');
     if (fresh && !isBeingUsed(main)) {
       const focused = [...main.querySelectorAll(FOCUSABLE)].indexOf(document.activeElement);
@@ -24,7 +25,6 @@ async function refresh() {
       next.querySelectorAll('.scroll').forEach((box, at) => { box.scrollLeft = scrolled[at] ?? 0; });
       next.querySelectorAll(FOCUSABLE)[focused]?.focus({ preventScroll: true });
       document.title = fresh.title;
-      history.replaceState(null, '', response.url);
       localTimes();
     }
     if (response) document.querySelector('#offline').hidden = response.ok;
@@ -41,7 +41,8 @@ addEventListener('pageshow', () => {
   for (const button of document.querySelectorAll('button:disabled')) button.disabled = false;
 });
 for (const source of document.querySelectorAll('.source')) {
-  const line = source.querySelector('.differs');
+  const line = [...source.querySelectorAll('.differs')].find(({ textContent }) => /<(?!meta|link|script)[a-z]/.test(textContent))
+    ?? source.querySelector('.differs');
   if (line) source.scrollTop = line.offsetTop - source.offsetTop - 80;
 }
 localTimes();

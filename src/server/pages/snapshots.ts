@@ -7,7 +7,7 @@ import { formatSize } from '../../core/units.js';
 import type { Report } from '../../health/report.js';
 import { snapshotFile } from '../downloads.js';
 import { INERT_POLICY, inertImage, inertPage, inertText } from '../inert-page.js';
-import { type OwnSnapshot, ownSnapshot } from '../owned.js';
+import { type OwnSnapshot, ownRun, ownSnapshot } from '../owned.js';
 import { wholeNumber, word } from '../queries.js';
 import type { Caller } from '../service.js';
 import { responseOf, type Tried, trySelector } from '../try-selector.js';
@@ -73,7 +73,7 @@ function pane(
     ? html`<p class="soft">${body ? 'It is too big to show here. Download it instead.' : 'Its body has been pruned.'}</p>`
     : source
       ? html`<pre class="source" tabindex="0" aria-label="Source: ${label}">${source}</pre>`
-      : html`<iframe sandbox title="${label}" src="${href(`/snapshots/${id}/page`, { selector })}"></iframe>`;
+      : html`<div class="window"><iframe sandbox title="${label}" src="${href(`/snapshots/${id}/page`, { selector })}"></iframe></div>`;
   return html`<section class="card stack ${tone}" aria-label="${label}">
     <div class="row spread"><h2 class="${other && 'toned'}">${label}</h2>
       <span class="soft small">${link(`/runs/${sight.runId}`, `Run ${sight.runId}`)} · ${when(fetchedAt, now)} · HTTP ${status} · ${formatSize(size)}</span></div>
@@ -112,7 +112,8 @@ async function snapshotPage(c: Context, caller: Caller): Promise<Response> {
   const snapshot = await ownSnapshot(caller, c.req.param('snapshot'), query.run);
   const { id, url, sight, body } = snapshot;
   const good = await goodOne(caller, snapshot, query);
-  const own = sideOf(caller, 'This page', 'bad', snapshot, query);
+  const isAtFault = query.reject !== undefined || (await ownRun(caller, sight.runId)).healthy === false;
+  const own = sideOf(caller, 'This page', isAtFault ? 'bad' : 'busy', snapshot, query);
   const other = good && sideOf(caller, 'Last good page', 'good', good, query);
   const { selector, ...kept } = query;
   const view = (name: string) => href(`/snapshots/${id}`, { ...query, view: name });

@@ -16,7 +16,7 @@ export const STYLE = `
 }
 * { box-sizing: border-box; }
 body { margin: 0; background: var(--page); color: var(--ink);
-  font: 15px/1.5 system-ui, -apple-system, "Segoe UI", Inter, Roboto, "Liberation Sans", sans-serif; }
+  font: 15px/1.5 -apple-system, BlinkMacSystemFont, "Segoe UI", Inter, Roboto, "Noto Sans", "Liberation Sans", sans-serif; }
 h1, h2, h3, p, dl, dd, pre, figure { margin: 0; }
 h1 { font-size: 26px; line-height: 1.2; letter-spacing: -.02em; overflow-wrap: anywhere; }
 h2 { font-size: 17px; letter-spacing: -.01em; }
@@ -109,7 +109,7 @@ input.code { font-family: var(--mono); font-size: 14px; }
 .scroll { padding: 0; overflow-x: auto; position: relative; }
 table { width: 100%; border-collapse: collapse; font-size: 14px; }
 th { text-align: left; font-size: 12.5px; font-weight: 600; color: var(--soft); white-space: nowrap; }
-th, td { padding: 9px 14px; vertical-align: top; }
+th, td { padding: 9px 14px; vertical-align: baseline; }
 td { border-top: 1px solid var(--line); font-variant-numeric: tabular-nums; overflow-wrap: break-word; }
 td time, .nowrap { white-space: nowrap; }
 tbody tr:hover { background: color-mix(in srgb, var(--sunk) 55%, transparent); }
@@ -127,7 +127,13 @@ progress { width: 100%; height: 8px; appearance: none; border: 0; border-radius:
 progress::-webkit-progress-bar { background: var(--sunk); }
 progress::-webkit-progress-value { background: var(--accent); }
 progress::-moz-progress-bar { background: var(--accent); }
-iframe { width: 100%; height: 560px; border: 1px solid var(--line); border-radius: 8px; background: #fff; display: block; }
+.window { height: 560px; border: 1px solid var(--line); border-radius: 8px; overflow: hidden; }
+.window:focus-within { border-color: var(--accent); }
+iframe { width: 100%; height: 100%; border: 0; background: #fff; display: block; }
+@media (min-width: 906px) {
+  .pair > :not(:only-child) iframe { width: 160%; height: 160%; scale: .625; transform-origin: 0 0; }
+}
+td button { min-height: 0; padding: 2px 10px; }
 .source { height: 560px; overflow: auto; padding: 8px 0; counter-reset: line; font-size: 12px; }
 .source > span { display: block; padding: 0 10px 0 52px; position: relative; min-height: 1.55em; }
 .source > span::before { counter-increment: line; content: counter(line); position: absolute; left: 0; width: 40px; text-align: right; color: var(--soft); }
@@ -144,6 +150,13 @@ iframe { width: 100%; height: 560px; border: 1px solid var(--line); border-radiu
   .figures { grid-template-columns: repeat(3, 1fr); gap: 12px; }
   .figures dd { font-size: 20px; }
   .tabs { gap: 16px; }
-  iframe, .source { height: 420px; }
+  .window, .source { height: 420px; }
+  .stacks thead { display: none; }
+  .stacks tr { display: grid; gap: 4px; padding: 12px 14px; }
+  .stacks tr + tr { border-top: 1px solid var(--line); }
+  .stacks td { display: block; position: relative; border: 0; padding: 0 0 0 104px; min-width: 0; text-align: left; }
+  .stacks td::before { content: attr(data-label); position: absolute; left: 0; color: var(--soft); font-size: 13px; }
+  .stacks td:empty { display: none; }
+  .stacks .prose { min-width: 0; }
 }
 `;

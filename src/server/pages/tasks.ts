@@ -38,7 +38,11 @@ const STATES: Record<TaskState, [Tone, string]> = {
 
 const EXAMPLE = `export default defineConfig({
   schedules: [
-    { spider: 'books', cron: '30 2 * * *', timeZone: 'Europe/London' },
+    {
+      spider: 'books',
+      cron: '30 2 * * *',
+      timeZone: 'Europe/London',
+    },
   ],
 });`;
 
