@@ -155,3 +155,13 @@ export async function acceptProfile(sql: Sql, runId: number): Promise<boolean> {
 export async function isAccepted(sql: Sql, runId: number): Promise<boolean> {
   return (await sql.get('SELECT run_id FROM run_profiles WHERE run_id = ? AND accepted = 1', [runId])) !== undefined;
 }
+
+/** Adds to the stored report of a run that has stopped what came to light after it was judged. */
+export async function addFindings(sql: Sql, runId: number, findings: readonly object[]): Promise<void> {
+  const row = await sql.get<{ report: string | null }>('SELECT report FROM runs WHERE id = ?', [runId]);
+  if (!row?.report) return;
+  const report = JSON.parse(row.report);
+  report.findings.push(...findings);
+  const query = "UPDATE runs SET report = ? WHERE id = ? AND status <> 'running' AND report = ?";
+  await sql.run(query, [JSON.stringify(report), runId, row.report]);
+}

@@ -1,4 +1,5 @@
 import type { Subscription } from '../../storage/commit/items.js';
+import { addFindings } from '../../storage/health.js';
 import { Outbox, topicsUnder } from '../../storage/outbox.js';
 import type { Store } from '../../storage/store.js';
 import { messageOf, UsageError } from '../core/errors.js';
@@ -90,10 +91,12 @@ export async function deliver(plan: Plan, store: Store, signal?: AbortSignal): P
         (results) => results.flatMap(({ problem }) => problem ?? []),
         (error) => (couriers.length > 0 ? [`Items may be undelivered: ${plan.secrets.redact(messageOf(error))}`] : []),
       );
-      for (const message of problems) {
-        plan.log.warn(message);
-        report?.findings.push({ check: 'delivery', severity: 'warning', message });
-      }
+      for (const message of problems) plan.log.warn(message);
+      if (!report || problems.length === 0) return;
+      const findings = problems.map((message) => ({ check: 'delivery', severity: 'warning', message }) as const);
+      report.findings.push(...findings);
+      // If the store is down, the log and the caller's report still tell.
+      await addFindings(store.db, report.runId, findings).catch(() => {});
     },
   };
 }

@@ -52,6 +52,7 @@ it('ends beside an exporter that hangs, says what is left, and lets two processe
   );
   expect(warningsOf(report)).toMatchObject([{ severity: 'warning', message }]);
   expect(p.log).toContainEqual(message);
+  expect(warningsOf(await p.store(({ runs }) => runs.report(report.runId)))).toEqual(warningsOf(report));
 
   const again = (exporters) => p.store((store) => deliverWaiting(planOf(Chain, p.options({ exporters })), store));
   expect(await again([])).toMatchObject([{ left: 6, problem: expect.stringContaining('no longer listed') }]);
