@@ -77,7 +77,7 @@ export async function steward(
   const shared = new TaskRun(store.db, task);
   const run = (await store.runs.get(task.runId ?? 0)) as RunRecord;
   const emit = emitterFor(plan);
-  const attendants: (Attendant & { leave?(): Promise<void> })[] = [];
+  const attendants: Attendant[] = [];
   log.info(`${began ? 'Starting' : 'Taking over'} run ${run.id} of ${run.spider}, for task ${task.id}.`);
 
   /** Resolves to nothing while the run goes on. */

@@ -1,11 +1,13 @@
 import { storedPauses } from '../../storage/budget.js';
 import { type RedisBudget, withPauses } from '../../storage/fleet-budget.js';
 import { type Halt, type Standing, TaskRun } from '../../storage/fleet-runs.js';
+import { Outbox } from '../../storage/outbox.js';
 import type { Claim, SqlShard } from '../../storage/shard.js';
 import type { Store } from '../../storage/store.js';
 import { queueDispatch, Tasks } from '../../storage/tasks.js';
 import type { CrashGuard } from '../app/alerts-crash.js';
 import { subscriptionsOf } from '../app/delivery.js';
+import { Courier } from '../app/delivery-courier.js';
 import { thisProcess } from '../app/owner.js';
 import { workOn } from '../app/work.js';
 import { localAllowance, type PageAllowance } from '../core/budget.js';
@@ -57,19 +59,20 @@ async function work(shared: Shared, posting: Posting, shard: SqlShard, signal: A
   const { settings, spider, clock } = plan;
   const transport = await posting.prepare();
   const budget = withPauses(await storedPauses(store.db, clock), shared.budget);
+  const underWay = shard.index > 0 || shard.counts['requests.queued'] !== undefined;
   return workOn(
     plan,
     store,
     shard,
-    { signal: AbortSignal.any([signal, posting.halted]), guard: shared.guard },
+    { signal, guard: shared.guard },
     {
       transport,
       prepared: true,
       shardBy: settings.fleet.shardBy,
       budget: posting.gate.around(shared.gate.around(budget)),
       allowance: settings.maxPages ? allowanceOf(new TaskRun(store.db, posting.task)) : localAllowance(),
-      // The cookies of the first shard's login are shared, and a spider that can tell when it is logged out will.
-      firstLogin: async (signIn) => (shard.index > 0 && spider.isLoggedOut ? undefined : posting.logIn(signIn)),
+      // The cookies of the run's first login are shared, and a spider that can tell when it is logged out will.
+      firstLogin: async (signIn) => (underWay && spider.isLoggedOut ? undefined : posting.logIn(signIn)),
     },
   );
 }
@@ -91,15 +94,23 @@ export async function takeTurn(
   const name = `Shard ${index} of run ${claimed.run.id}`;
   if (claimed.crashed) log.info(`${name} is taken over from a worker that did not hand it back.`);
   else log.debug(`${name} is taken up.`);
+  const subscriptions = subscriptionsOf(plan);
+  const stopping = AbortSignal.any([signal, posting.halted]);
+  // The task's own job does the delivering. These only hold commits back while it is behind.
+  const couriers = plan.exporters.map(
+    (exporter, at) =>
+      new Courier(plan, exporter, new Outbox(store.db, subscriptions[at]?.topic ?? ''), AbortSignal.any([stopping])),
+  );
   const shard = store.shard(claimed, {
-    subscriptions: subscriptionsOf(plan),
+    subscriptions,
+    room: () => Promise.allSettled(couriers.map((courier) => courier.room())),
     wake: (tx, shards) => queueDispatch(tx, { tenant: task.tenant, task: task.id, shards: [...shards] }, clock.now()),
   });
 
   const { halt } = await run.standing(index);
   const ending: Ending = halt
     ? { how: 'interrupted', stuck: [] }
-    : await work(shared, posting, shard, signal).catch((error) => ({ how: 'failed', error, stuck: [] }));
+    : await work(shared, posting, shard, stopping).catch((error) => ({ how: 'failed', error, stuck: [] }));
   const { how, error } = ending;
   if (error instanceof LostOwnership) {
     log.warn(`${name} has been cancelled or taken over, so what this worker had not committed is refused.`);

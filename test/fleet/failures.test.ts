@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { lacks } from '../support/servers.js';
-import { expectSpacing, servers, sorted, stage, until, web } from './stage.js';
+import { serve } from '../support/site.js';
+import { expectSpacing, servers, sorted, spider, stage, until, web } from './stage.js';
 
 const DELAY = 40;
 
@@ -25,7 +26,7 @@ describe.skipIf(lacks('a fleet under failures', 'postgres', 'redis'))(
         if (disturbance || !disturb || busy.requests.length < 30) return undefined;
         const worker = workers.find(({ pid }) => pid === Number(request.headers['x-pid']));
         return new Promise((answer) => {
-          disturbance = disturb({ worker, request, answer, busy, fleet });
+          disturbance = disturb({ worker, request, answer, busy, workers });
         });
       };
       const { task, report } = await fleet.submit(urls, { output: 'out.jsonl' });
@@ -52,9 +53,10 @@ describe.skipIf(lacks('a fleet under failures', 'postgres', 'redis'))(
       return { fleet, workers, task };
     }
 
-    test('a worker is killed with a request in flight', async () => {
-      await crawlThrough(async ({ worker, answer }) => {
+    test("a worker is killed with a request in flight, and so is the one that has the run's own job", async () => {
+      await crawlThrough(async ({ worker, answer, workers }) => {
         worker.kill('SIGKILL');
+        workers.find(({ output }) => output.stderr.includes('Starting run'))?.kill('SIGKILL');
         await worker.done;
         answer();
       });
@@ -68,6 +70,28 @@ describe.skipIf(lacks('a fleet under failures', 'postgres', 'redis'))(
         worker.kill('SIGCONT');
         await until(() => worker.output.stderr.includes('had not committed is refused'));
       });
+    });
+    test('the worker that concludes a run dies before it has told anyone', async () => {
+      const site = await web(8);
+      const hook = await serve({});
+      const source = spider(
+        `exporters = [{ name: 'hook', export: (batch) => fetch('${hook.url}/items', { method: 'POST', body: JSON.stringify(batch) }).then(() => {}) }];`,
+      );
+      const fleet = await stage(both, { pingUrl: `${hook.url}/ping`, fleet: { lockTime: '2s' } }, source);
+      const workers = await fleet.spawn(2);
+      let concluded;
+      hook.routes['*'] = async ({ path }) => {
+        if (!/^\/ping(\?|$)/.test(path) || concluded) return 'OK';
+        concluded = fleet.sql('SELECT finished_at, report FROM runs');
+        workers.findLast(({ output }) => /(Starting|Taking over) run/.test(output.stderr)).kill('SIGKILL');
+        return 'OK';
+      };
+      const { task, report } = await fleet.submit(site.start);
+      expect([task.state, report.pages]).toEqual(['completed', 8]);
+      expect(await fleet.sql('SELECT finished_at, report FROM runs')).toEqual(await concluded);
+      expect(
+        new Set(hook.hits('/items').flatMap(({ body }) => JSON.parse(body).map(({ item }) => item.url))).size,
+      ).toBe(8);
     });
 
     test('Redis comes back empty', async () => {
