@@ -17,6 +17,7 @@ import { forSpider, ping, revealChannel, sendDirectly, unlessAborted, within } f
 import type { Attendant } from './attendant.js';
 import { thisProcess } from './owner.js';
 import type { Plan } from './plan.js';
+import { saveShaping } from './replay/shaping.js';
 
 /** Past `alertWait`, the time to put back what was not sent. */
 const TIDYING = 5000;
@@ -54,11 +55,13 @@ function heartbeatFile({ settings, dir, clock, log }: Plan, run: RunIdentity) {
   };
 }
 
-/** Notes the start for the watchdog, and tells of a death that nobody has told of. */
-function noteStart(plan: Plan, store: Store, { id, spider, args }: RunIdentity, died?: number): Promise<void> {
+/** Notes the start for the watchdog and for replays, and tells of a death that nobody has told of. */
+function noteStart(plan: Plan, store: Store, run: RunIdentity, died?: number): Promise<void> {
+  const { id, spider, args } = run;
   const { tenant, clock } = plan;
   return store.db.transaction(async (tx) => {
     await noteChannels(tx, plan, { spider, args });
+    await saveShaping(tx, plan, run);
     const start = { mark: String(id), since: clock.now() };
     for (const name of [startMark(spider), startMark(spider, args)]) await saveMark(tx, tenant, name, start);
     if (died === undefined) return;

@@ -1,11 +1,13 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { readdirSync, statSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { addToOutbox, Outbox } from '../../storage/outbox.js';
 import { burySnapshots } from '../../storage/retention.js';
 import { changedSuddenly } from '../../storage/retention-change.js';
 import { Marks } from '../../storage/retention-marks.js';
+import { Bucket } from '../../storage/s3.js';
 import { databaseSnapshots } from '../../storage/snapshots/database.js';
 import { Snapshots } from '../../storage/snapshots/index.js';
 import { Store } from '../../storage/store.js';
@@ -144,6 +146,14 @@ describe.skipIf(lacks('retention on servers', 'postgres', 'minio'))('on servers'
     });
   });
 
+  it("writes a crawl's output to S3", async () => {
+    const s = await shop({ '/a': book('三体') }, { s3: minio.settings });
+    expect((await s.crawl({ output: 's3://exports/books.jsonl.gz' })).exitCode).toBe(0);
+    const bucket = new Bucket('exports', minio.settings, {});
+    onTestFinished(() => bucket.close());
+    expect(JSON.parse(gunzipSync(await bucket.read('books.jsonl.gz')))).toMatchObject({ path: '/a', title: '三体' });
+  });
+
   it('holds the crawl back while S3 is down, and commits no item without its page', async () => {
     const s = await shop({ '/a': book('a'), '/b': book('b') }, inS3());
     let crawling;
@@ -165,6 +175,34 @@ it('goes by the last fetch, and keeps the pages of an unfinished run', async () 
   await s.crawl({ ...s.later(10), settings: { maxPages: 1 } });
   expect(await s.prune(30)).toMatchObject({ pruned: 1, kept: { unfinished: 1 } });
 });
+
+it.each(['screenshot_id', 'captured_id'])(
+  'keeps the last %s of a current page, and all of a pinned one',
+  async (column) => {
+    const attached = ['first', 'second'];
+    const s = await shop({
+      '/a': book('page'),
+      ...Object.fromEntries(attached.map((name) => [`/${name}`, book('none', name)])),
+    });
+    await s.crawl();
+    await s.crawl();
+    // The bodies of two pages that give no item stand in for what a browser took with /a, in one run each.
+    const ids = [];
+    for (const [index, name] of attached.entries()) {
+      const [{ id }] = await s.sql(`SELECT id FROM snapshots WHERE url LIKE '%/${name}'`);
+      const query = `UPDATE fetches SET ${column} = ? WHERE run_id = ? AND url LIKE '%/a'`;
+      await s.open(({ db }) => db.run(query, [id, index + 1]));
+      ids.push(id);
+    }
+    const pruned = async (days) => {
+      await s.prune(days);
+      return (await s.sql('SELECT id FROM snapshots WHERE pruned_at IS NOT NULL')).map(({ id }) => id);
+    };
+    await s.library((library) => library.pin(`${s.site.url}/a`, Date.now() + 30 * DAY));
+    expect(await pruned(20)).toEqual([]);
+    expect(await pruned(40)).toEqual([ids[0]]);
+  },
+);
 
 it('gives the space of small and large bodies back', async () => {
   const pageOf = (n) => [`/${n}`, book('none', randomBytes(n % 20 ? 4000 : 30_000).toString('base64'))];

@@ -116,7 +116,11 @@ function apply(plan: Plan, store: Store, comparison: Comparison, healthy: boolea
 }
 
 export async function replay(Spider: SpiderClass, options: ReplayOptions = {}): Promise<ReplayResult> {
-  const { plan, run: source } = await planFromRun(
+  const {
+    plan,
+    run: source,
+    inherited,
+  } = await planFromRun(
     Spider,
     options,
     sourceRun(options.run, options.args),
@@ -129,7 +133,9 @@ export async function replay(Spider: SpiderClass, options: ReplayOptions = {}): 
   );
   const { spider, args, log } = plan;
   const targets = outputTargets(plan, [options.output ?? []].flat());
-  log.info(`Replaying run ${source.id} of ${spider.name}.`);
+  log.info(
+    `Replaying run ${source.id} of ${spider.name}${inherited.length > 0 ? `, with its ${inherited.join(', ')}` : ''}.`,
+  );
   return withStore(plan, (store) =>
     withScratch(plan.settings.s3, async (scratch) => {
       const played = await play(plan, store, source, scratch, options);

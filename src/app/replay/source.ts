@@ -6,6 +6,7 @@ import { Secrets } from '../../core/secret.js';
 import type { SpiderClass } from '../../core/spider.js';
 import { type Plan, type PlanOptions, planOf } from '../plan.js';
 import { databaseOf, type Workspace, withStore, workspaceOf } from '../workspace.js';
+import { inheritedFlags, loadShaping } from './shaping.js';
 
 /** A plan for a spider that sends nothing, and so needs none of its secrets. */
 export function offlinePlan(Spider: SpiderClass, options: PlanOptions): Plan {
@@ -24,7 +25,7 @@ async function lookIn<T>(workspace: Workspace, find: (store: Store) => Promise<T
 export type Finder<T> = (store: Store, owner: { tenant: string; spider: string }) => Promise<T | undefined>;
 
 /**
- * Finds a run, and plans the spider with that run's arguments under those given. The two hang on each other: a spider
+ * Finds a run, and plans the spider with that run's arguments and shaping settings under those given. The two hang on each other: a spider
  * cannot be constructed without its arguments, and its own settings may name the database that holds them.
  */
 export async function planFromRun<T extends { run: RunRecord }>(
@@ -32,18 +33,26 @@ export async function planFromRun<T extends { run: RunRecord }>(
   options: PlanOptions,
   find: Finder<T>,
   nothing: (spider: string) => UsageError,
-): Promise<T & { plan: Plan }> {
+): Promise<T & { plan: Plan; inherited: string[] }> {
   const given = Object.fromEntries(Object.entries(options.args ?? {}).filter(([, value]) => value !== undefined));
-  const planFor = (run?: RunRecord): Plan => offlinePlan(Spider, { ...options, args: { ...run?.args, ...given } });
+  const planFor = ({ run, inherited = [] }: { run?: RunRecord; inherited?: string[] } = {}): Plan =>
+    offlinePlan(Spider, {
+      ...options,
+      args: { ...run?.args, ...given },
+      flags: [...inherited, ...(options.flags ?? [])],
+    });
   const search = (workspace: Workspace, spider: string) =>
-    lookIn(workspace, (store) => find(store, { tenant: workspace.tenant, spider }));
+    lookIn(workspace, async (store) => {
+      const found = await find(store, { tenant: workspace.tenant, spider });
+      return found && { ...found, inherited: inheritedFlags(await loadShaping(store.db, found.run), options) };
+    });
 
   const workspace = workspaceOf(options);
   const guess = options.name ?? Spider.name;
   const first = await search(workspace, guess);
   let plan: Plan;
   try {
-    plan = planFor(first?.run);
+    plan = planFor(first);
   } catch (error) {
     if (first || !(error instanceof UsageError)) throw error;
     throw new UsageError(`${nothing(guess).message}\nIf the spider names its own database: ${error.message}`);
@@ -52,7 +61,7 @@ export async function planFromRun<T extends { run: RunRecord }>(
   if (first && name === guess && databaseOf(plan) === databaseOf(workspace)) return { ...first, plan };
   const found = await search(plan, name);
   if (!found) throw nothing(name);
-  return { ...found, plan: planFor(found.run) };
+  return { ...found, plan: planFor(found) };
 }
 
 const RUNS_SEARCHED = 1000;

@@ -110,18 +110,26 @@ async function check(name: string, pairs: string[], flags: CommonFlags & { pages
   await print(lines.map(printable).join('\n'));
 }
 
+/** An applied replay has no dead letters and cannot be the normal, so the spider's latest crawl stands in for it. */
+async function crawlBehind({ runs }: Store, run: RunRecord): Promise<RunRecord> {
+  const { tenant, spider, args, kind } = run;
+  return kind === 'crawl' ? run : ((await runs.list({ tenant, spider, args, kind: 'crawl', limit: 1 }))[0] ?? run);
+}
+
 export function register(program: Command): void {
-  const onRun = (name: string, summary: string, examples: string[], action: RunAction): Command =>
+  const onRun = (name: string, summary: string, examples: string[], action: RunAction, ofCrawls = true): Command =>
     command(program, `${name} [spider] [key=value...]`, summary, examples)
-      .option('--run <id>', 'the run; the default is the latest', wholeNumber)
+      .option('--run <id>', `the run; the default is the latest${ofCrawls ? ' crawl' : ''}`, wholeNumber)
       .action(async (spider: string | undefined, pairs: string[], flags: Flags) => {
         const args = parseArgs(pairs);
         const workspace = await workspaceFor(flags);
-        await withStore(workspace, async (store) =>
-          action({ workspace, store, run: await findRun(store, workspace, spider, flags.run, args) }, flags),
-        );
+        await withStore(workspace, async (store) => {
+          const found = await findRun(store, workspace, spider, flags.run, args);
+          const run = ofCrawls && flags.run === undefined ? await crawlBehind(store, found) : found;
+          await action({ workspace, store, run }, flags);
+        });
       });
-  onRun('report', 'tell all about a run', ['report books', 'report --run 12 --html report.html'], report).option(
+  onRun('report', 'tell all about a run', ['report books', 'report --run 12 --html report.html'], report, false).option(
     '--html <file>',
     'write it as one page with charts',
   );

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { retryDeadLetters } from '../../../src/app/health/retry.js';
 import { thisProcess } from '../../../src/app/owner.js';
+import { replay } from '../../../src/app/replay.js';
 import { workspaceOf } from '../../../src/app/workspace.js';
 import { checksOf, Pages, smallSite } from './shop.js';
 
@@ -41,4 +42,11 @@ test('a run with a live owner or a newer run is left as it is', async () => {
   await crawl(Pages, { settings: { maxPages: 1 } });
   await expect(retry(home, 1)).rejects.toThrow('run 2 is newer, and is unfinished');
   expect(await home.sql("SELECT run_id FROM requests WHERE state = 'dead'")).toEqual([{ run_id: 1 }]);
+});
+
+test("an applied replay does not hide the crawl's dead letters", async () => {
+  const { home, crawl } = await smallSite(1, { status: 500 });
+  await crawl();
+  await replay(Pages, home.options({ name: 'pages', apply: true }));
+  expect(JSON.parse((await home.cli(['retry', 'pages', '--json'])).stdout)).toMatchObject({ runId: 1, queued: 1 });
 });
