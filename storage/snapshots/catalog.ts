@@ -59,6 +59,8 @@ export class Catalog {
       ['r.spider = ?', filter.spider],
       // With "+ 0", the walk is along the primary key, and no batch sorts the whole run.
       ['f.run_id + 0 = ?', filter.runId],
+      // An applied replay holds copies of its crawl's fetches, which were not made twice.
+      ['r.kind <> ?', filter.runId === undefined ? 'replay' : undefined],
       ['f.snapshot_id = ?', filter.id],
       ['f.url = ?', filter.url],
       [`${db.dialect === 'sqlite' ? 'instr' : 'strpos'}(f.url, ?) > 0`, filter.contains],

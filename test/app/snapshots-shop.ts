@@ -1,4 +1,5 @@
 import { defineItem, Spider, z } from 'spinneret';
+import { replay } from '../../src/app/replay.js';
 import { SnapshotLibrary } from '../../src/app/snapshots.js';
 import { pruneSnapshots } from '../../src/app/snapshots-prune.js';
 import { workspaceOf } from '../../src/app/workspace.js';
@@ -46,6 +47,7 @@ export async function shop(pages, config = {}) {
   return {
     ...{ p, site, pages, open, later, sql },
     crawl: (options) => p.crawl(Shop, merged(options)),
+    replay: (options) => replay(Shop, p.options(merged({ name: 'shop', ...options }))),
     library: (work, options) => open((store, workspace) => work(new SnapshotLibrary(workspace, store)), options),
     prune: (days, options) => open((store, workspace) => pruneSnapshots(workspace, store, options), later(days)),
     /** The heading of each page whose body can still be loaded, sorted. */

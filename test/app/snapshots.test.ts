@@ -106,6 +106,8 @@ it('exports a crawl as WARC that warcio reads back', async () => {
   const s = await shop({ '/a': book('三体', LONG.repeat(9)) });
   await s.crawl();
   await s.crawl();
+  // It fetches nothing, and so adds no record.
+  await s.replay({ apply: true });
   expect(await s.library((library) => library.exportWarc('out.warc.gz', { contains: '/a' }))).toEqual({
     written: 2,
     pruned: 0,

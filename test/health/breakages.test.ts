@@ -5,9 +5,9 @@ import { checkOnce } from '../../src/app/watchdog.js';
 import { desk, MINUTE, receiver, skippingClock } from '../app/alerts-fixtures.js';
 import { project } from '../support/project.js';
 
-async function setUp() {
+async function setUp(books = 8) {
   const [home, hook, clock] = [project().withExamples(), await receiver(), skippingClock()];
-  const site = await startPracticeSite({ books: 60 });
+  const site = await startPracticeSite({ books });
   onTestFinished(() => site.close());
   const config = { alerts: [hook.channel], watch: { minFreeDisk: 1 } };
   home.write('spinneret.config.js', `export default ${JSON.stringify(config)};`);
@@ -38,10 +38,10 @@ test.each([
   ['a renamed class', { renameClass: { price_color: 'cost' } }, 'items-rejected', /Likely fix: price: /],
   ['a login wall', { loginWall: true }, 'nothing-fetched', /login wall/],
   ['an emptied list', { emptyList: true }, 'barren-pages', /neither item nor request/],
-  ['cut pagination', { lastPage: 1 }, 'items-down', /20 book items.* usual 60/],
+  ['cut pagination', { lastPage: 1 }, 'items-down', /20 book items.* usual 30/],
   ['a storm of 503s', { errorRate: 1, under: '/books/' }, 'failed-requests', /503/],
 ])('%s gives its finding, one alert and one recovery', { timeout: 60_000 }, async (_, change, check, words) => {
-  const { hook, site, crawl, expectOneRecovery } = await setUp();
+  const { hook, site, crawl, expectOneRecovery } = await setUp('lastPage' in change ? 30 : undefined);
   for (const _ of [1, 2, 3]) expect(await crawl()).toMatchObject({ exitCode: 0, findings: [] });
   site.set(change);
   const report = await crawl();

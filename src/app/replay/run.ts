@@ -21,6 +21,7 @@ import { type WorkOptions, workOn } from '../work.js';
 import { withStore } from '../workspace.js';
 import { replayMiddlewares } from './chain.js';
 import { type Differences, differencesOf } from './result.js';
+import { saveShaping } from './shaping.js';
 import { planFromRun, sourceRun } from './source.js';
 
 export interface ReplayOptions extends PlanOptions, Pick<WorkOptions, 'signal' | 'onProgress'> {
@@ -102,6 +103,7 @@ async function play(plan: Plan, store: Store, source: RunRecord, scratch: Store,
 function apply(plan: Plan, store: Store, comparison: Comparison, healthy: boolean): Promise<Applied> {
   return store.db.transaction(async (tx) => {
     const run = await newRun(tx, store, plan);
+    await saveShaping(tx, plan, run);
     const counts = await applyReplay(tx, comparison, run, run.startedAt);
     const now = plan.clock.now();
     const reason = `a replay of run ${comparison.source.runId}`;

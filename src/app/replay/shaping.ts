@@ -5,7 +5,15 @@ import { resolveSettings, variableOf } from '../../core/settings/resolve.js';
 import type { Plan, PlanOptions } from '../plan.js';
 
 /** The settings that decide which requests are followed and what a page yields. None can hold a secret. */
-const SHAPING = ['maxDepth', 'scope', 'htmlParser', 'maxRedirects', 'maxUrlLength', 'maxOutputs'] as const;
+const SHAPING = [
+  'maxDepth',
+  'maxPagesPerSite',
+  'scope',
+  'htmlParser',
+  'maxRedirects',
+  'maxUrlLength',
+  'maxOutputs',
+] as const;
 
 /** What a run had of those settings, where that was not its spider's own choice. `null` stands for none. */
 export type Shaping = Record<string, string | number | null>;
