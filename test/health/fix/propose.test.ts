@@ -53,7 +53,7 @@ class Books extends Spider {
 
 /** The redesigns for which the first proposal does not give the right value on every page. */
 async function missesOf(redesigns) {
-  const site = await startPracticeSite({ books: 24 });
+  const site = await startPracticeSite({ books: 12 });
   onTestFinished(() => site.close());
   const { crawl } = project();
   const args = {

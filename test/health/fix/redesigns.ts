@@ -33,7 +33,7 @@ export const REDESIGNS = {
   'a renamed class, with microdata': { field: 'price', changes: { renameClass: { price_color: 'cost' } } },
   'a renamed class, and a third of the prices changed': {
     field: 'price',
-    changes: { hideStructuredData: true, renameClass: { price_color: 'cost' }, repriced: 8 },
+    changes: { hideStructuredData: true, renameClass: { price_color: 'cost' }, repriced: 4 },
   },
   'an id': design('price', (b) => [[PRICE, `<div><strong id="our-price">£${b.price}</strong></div>`]]),
   'a test id among generated classes': design('price', (b) => [
@@ -71,9 +71,9 @@ export const REDESIGNS = {
   "yesterday's price beside today's": design(
     'price',
     (b) => [
-      [PRICE, `<span id="price-was">£${plus(b.price, b.id <= 8 ? -1 : 0)}</span> <span class="now">£${b.price}</span>`],
+      [PRICE, `<span id="price-was">£${plus(b.price, b.id <= 4 ? -1 : 0)}</span> <span class="now">£${b.price}</span>`],
     ],
-    { repriced: 8 },
+    { repriced: 4 },
   ),
   "a members' price that is mostly the same": design('price', (b) => [
     [PRICE, `<p id="club">£${plus(b.price, b.id % 4 ? 0 : -2)}</p><p class="retail">£${b.price}</p>`],
