@@ -6,7 +6,8 @@ import { paged, type Sql } from './sql.js';
 
 /**
  * Marks as gone the items that a run with the same arguments saw last, and that this complete, healthy run did not.
- * An item is spared if its page was there but failed or gave a reject. Resolves to the count for each type.
+ * An item is spared if its page was there but failed or gave a reject, or if this run had limits, such as
+ * `-s maxDepth=1`, that the run which saw it had not. Resolves to the count for each type.
  */
 export async function markGone(
   tx: Sql,
@@ -19,6 +20,9 @@ export async function markGone(
      SELECT ?, i.id, i.type, 'gone', i.hash, i.hash, i.source_url, ?, i.snapshot_id FROM items i
      WHERE i.tenant = ? AND i.spider = ? AND i.gone_run IS NULL AND i.last_run <> ?
        AND i.last_run IN (SELECT id FROM runs WHERE tenant = ? AND spider = ? AND args = ?)
+       AND NOT EXISTS (
+         SELECT 1 FROM watch_marks m LEFT JOIN watch_marks o ON o.tenant = m.tenant AND o.name = 'shaping:' || i.last_run
+         WHERE m.tenant = i.tenant AND m.name = ? AND m.mark <> coalesce(o.mark, ''))
        AND NOT EXISTS (SELECT 1 FROM sightings s WHERE s.item_id = i.id AND s.run_id = ?)
        AND i.source_url NOT IN (
          SELECT url FROM rejects WHERE run_id = ?
@@ -33,6 +37,7 @@ export async function markGone(
       run.tenant,
       run.spider,
       canonicalJson(run.args),
+      `shaping:${run.id}`,
       run.id,
       run.id,
       run.id,

@@ -38,3 +38,13 @@ test("a flag that lifted the spider's limit is kept, and the spider's own settin
   await crawl(limited(1));
   expect(await again(limited(0))).toMatchObject({ unchanged: 1, removed: 1 });
 });
+
+test('a trial with a flag takes nothing for gone that a run without it saw', async () => {
+  const { crawl } = await chain();
+  await crawl(Pages);
+  expect(await crawl(Pages, ['maxDepth=2'])).toMatchObject({ healthy: true, items: { valid: 3, gone: 0 } });
+  class Fewer extends Pages {
+    parse = (response) => (response.url.endsWith('/2') ? response.follow('/0') : super.parse(response));
+  }
+  expect(await crawl(Fewer, ['maxDepth=2'])).toMatchObject({ healthy: true, items: { valid: 2, gone: 1 } });
+});
