@@ -19,6 +19,8 @@ export interface ItemsWrite extends Pick<CommitResult, 'stored'> {
   subscriptions: readonly Subscription[];
   /** For an applied replay, its source run: what that run stored or missed may be put right. */
   replayOf?: number;
+  /** The ids of items whose page a later crawl took over without a fetch, so that fetch times cannot tell the newer. */
+  takenOver?: ReadonlySet<string>;
 }
 
 interface Current {
@@ -41,13 +43,14 @@ const isStale = (source: number, item: ItemRecord, before: Current): boolean =>
   (before.gone_run ?? 0) > source || (item.fetchedAt < before.fetched_at && before.last_run !== source);
 
 function changeOf(
-  { run, replayOf = 0 }: ItemsWrite,
+  { run, replayOf = 0, takenOver }: ItemsWrite,
   item: ItemRecord,
   hash: string,
   before: Current | undefined,
 ): Sighting['change'] {
   if (!before) return 'new';
   if (run.kind === 'replay' && isStale(replayOf, item, before)) return 'stale';
+  if (takenOver?.has(item.id) && item.fetchedAt <= before.fetched_at) return 'stale';
   if (before.gone_run !== null) return 'back';
   return before.hash === hash ? 'unchanged' : 'changed';
 }

@@ -6,7 +6,7 @@ import { insertFailures, writeRecords } from '../commit/records.js';
 import { versionsOf } from '../history.js';
 import { rebuildView } from '../item-types.js';
 import { lock } from '../migrations.js';
-import type { Sql } from '../sql.js';
+import { allIn, type Sql } from '../sql.js';
 import type { Comparison } from './comparison.js';
 
 const FETCH_COLUMNS = `request_id, fetch_key, url, fetched_at, status, headers, snapshot_id, not_modified, rendered,
@@ -50,6 +50,20 @@ async function goodVersion(
   return good;
 }
 
+/** Those of `items` that stand as stored after `source`, from a page that a later crawl reused, as by `lastmod`. */
+async function takenOver(tx: Sql, source: number, items: readonly ItemRecord[]): Promise<Set<string>> {
+  const rows = await allIn<{ id: string }>(
+    tx,
+    `SELECT i.id FROM items i WHERE i.last_run > ? AND EXISTS (
+       SELECT 1 FROM fetches f JOIN runs r ON r.id = f.run_id
+       WHERE f.snapshot_id = i.snapshot_id AND f.fetched_at = i.fetched_at AND f.run_id + 0 > ?
+         AND r.kind = 'crawl' AND r.tenant = i.tenant AND r.spider = i.spider) AND i.id IN (?*)`,
+    [source, source],
+    items.map(({ id }) => id),
+  );
+  return new Set(rows.map(({ id }) => id));
+}
+
 /** Copies a replay into the new run `run`, inside the caller's transaction. Resolves to the run's counts. */
 export async function applyReplay(tx: Sql, comparison: Comparison, run: RunRecord, now: number): Promise<Counts> {
   const { source, replay } = comparison;
@@ -62,7 +76,8 @@ export async function applyReplay(tx: Sql, comparison: Comparison, run: RunRecor
   const counts = new Map(Object.entries((await replay.store.runs.get(replay.runId))?.counts ?? {}));
   const write = { tx, run, now, counts, subscriptions: [], replayOf: source.runId };
   for await (const items of comparison.items()) {
-    await writeItems({ ...write, stored: new Map() }, await comparison.trusted(items));
+    const trusted = await comparison.trusted(items);
+    await writeItems({ ...write, stored: new Map(), takenOver: await takenOver(tx, source.runId, trusted) }, trusted);
   }
 
   for await (const absent of comparison.absent()) {

@@ -388,6 +388,22 @@ describe('apply', () => {
     expect(await texts()).toEqual(before);
   });
 
+  test('never goes over what a later run made of a page that it skipped by lastmod', async () => {
+    const { site, crawl, replay, items } = await stage({ ...SHOP, '/': '<p>Monday' });
+    class Listed extends Pages {
+      *parse(response) {
+        yield response.follow('/a', this.page, { lastmod: '2020-01-01', data: response.css('p').text() });
+      }
+    }
+    await crawl(Listed);
+    site.routes['/'] = '<p>Tuesday';
+    expect((await crawl(Listed)).counts['skipped.lastmod']).toBe(1);
+    expect((await replay(Listed, { run: 1, apply: true })).applied).toMatchObject({ changed: 0, stale: 1 });
+    expect((await replay(Listed, { run: 2, apply: true })).applied).toMatchObject({ unchanged: 1, stale: 0 });
+    expect((await replay(Listed, { run: 1, apply: true })).applied).toMatchObject({ changed: 0, stale: 1 });
+    expect(await items()).toMatchObject([{ via: 'Tuesday' }]);
+  });
+
   test('leaves out an item that a pipeline made without a side fetch that it wanted', async () => {
     const { site, crawl, replay, texts } = await stage({ ...SHOP });
     await crawl();
