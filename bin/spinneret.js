@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { existsSync } from 'node:fs';
 
-const entry = new URL('../dist/src/cli/main.js', import.meta.url);
+const entry = new URL('../dist/src/bundle/cli.js', import.meta.url);
 if (!existsSync(entry)) {
   console.error('Spinneret is not built yet. Run "npm install", or "npm run build", in its folder.');
   process.exit(1);

@@ -14,8 +14,8 @@ export const PACKAGE_DIR = fileURLToPath(
 
 /** The user's code imports the copy of Spinneret that runs it, installed in the project or not. */
 const OWN_MODULES: Record<string, string> = {
-  spinneret: 'dist/src/index.js',
-  'spinneret/practice': 'dist/src/practice/index.js',
+  spinneret: 'dist/src/bundle/index.js',
+  'spinneret/practice': 'dist/src/bundle/practice.js',
 };
 
 interface Manifest {
@@ -130,7 +130,7 @@ export async function importFiles<Name extends string>(
   const given = Object.fromEntries(
     Object.entries(files).filter((entry): entry is [string, string] => entry[1] !== undefined),
   );
-  const base = join(cacheDir(dir), digest(JSON.stringify([VERSION, PACKAGE_DIR, dir, given])));
+  const base = join(cacheDir(dir), digest(JSON.stringify([VERSION, PACKAGE_DIR, OWN_MODULES, dir, given])));
   let manifest = cached(`${base}.json`, dir);
   if (!manifest) {
     const { inputs, code } = await build(dir, given, `${base}.mjs`);

@@ -65,7 +65,7 @@ export function spawner(workspace: Workspace, flags: readonly string[]): Spawn {
   const { dir, dataDir, env, log, clock } = workspace;
   const place: Place = { dir, flags, settings: { dataDir, database: databaseOf(workspace) } };
   return (job, onProbed) => {
-    const child = fork(join(PACKAGE_DIR, 'dist/src/server/child/main.js'), {
+    const child = fork(join(PACKAGE_DIR, 'dist/src/bundle/child.js'), {
       ...{ cwd: dir, env, execArgv: [] },
       stdio: ['ignore', 2, 2, 'ipc'],
     });
