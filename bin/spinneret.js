@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { existsSync } from 'node:fs';
+import { setFlagsFromString } from 'node:v8';
 
 const entry = new URL('../dist/src/bundle/cli.js', import.meta.url);
 if (!existsSync(entry)) {
@@ -12,6 +13,8 @@ process.stdout.on('error', (error) => {
   process.exit();
 });
 const { main } = await import(entry.href);
+// With memory to spare, V8 lets garbage grow to four times what is live. Set after loading, as it voids Node's code cache.
+setFlagsFromString('--heap-growing-percent=100');
 process.exitCode = await main(process.argv.slice(2));
 // A timer or a socket that a spider left open must not keep a nightly job from ending.
 process.stdout.write('', () => process.stderr.write('', () => process.exit()));

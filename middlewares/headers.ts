@@ -1,3 +1,4 @@
+import { extend } from '../src/core/json.js';
 import type { Middleware } from '../src/core/middleware.js';
 import { originOf } from '../src/core/request-key.js';
 import { userAgentOf } from '../src/core/settings/user-agent.js';
@@ -20,7 +21,7 @@ export function headers(): Middleware {
         ...Object.fromEntries(Object.entries(settings.headers).map(([name, value]) => [name.toLowerCase(), value])),
       };
       const from = request.referrer && askedBy !== 'robots' ? referer(request.referrer, request.url) : undefined;
-      request.headers = { ...defaults, ...request.headers };
+      request.headers = extend(defaults, request.headers);
       if (from) request.headers.referer ??= from;
       return next();
     },

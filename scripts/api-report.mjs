@@ -10,9 +10,14 @@ const declarationsOf = (specifier, from) => new URL(specifier.replace(/\.js$/, '
 function collect(name, url, found) {
   const source = read(url);
   const statements = source.split(/^(?=[a-z])/m).map((statement) => statement.trim());
-  const own = statements.filter((statement) => new RegExp(`^(export )?(declare )?(abstract )?(interface|type|class|function|const) ${name}\\b`).test(statement));
+  const own = statements.filter((statement) =>
+    new RegExp(`^(export )?(declare )?(abstract )?(interface|type|class|function|const) ${name}\\b`).test(statement),
+  );
   if (own.length === 0) {
-    const passing = statements.find((statement) => /^(im|ex)port (type )?\{[^}]*\} from '\./.test(statement) && new RegExp(`[ {]${name}[, }]`).test(statement));
+    const passing = statements.find(
+      (statement) =>
+        /^(im|ex)port (type )?\{[^}]*\} from '\./.test(statement) && new RegExp(`[ {]${name}[, }]`).test(statement),
+    );
     if (passing) collect(name, declarationsOf(/'(.*)'/.exec(passing)[1], url), found);
     return;
   }
@@ -25,7 +30,9 @@ function collect(name, url, found) {
 
 function moduleReport(title, path) {
   const url = new URL(path, import.meta.url);
-  const names = [...read(url).matchAll(/^export (?:type )?\{([^}]*)\}/gm)].flatMap(([, list]) => list.replace(/\btype /g, '').match(/\w+/g)).sort();
+  const names = [...read(url).matchAll(/^export (?:type )?\{([^}]*)\}/gm)]
+    .flatMap(([, list]) => list.replace(/\btype /g, '').match(/\w+/g))
+    .sort();
   const found = new Set();
   for (const name of names) collect(name, url, found);
   return [`# ${title}`, `exports: ${names.join(', ')}`, ...[...found].sort()].join('\n\n');
@@ -36,12 +43,19 @@ export async function allCommands() {
   const program = new Command('spinneret');
   for (const { load } of COMMANDS) (await load()).register(program);
   const leaves = (command, name) =>
-    command.commands.length > 0 ? command.commands.flatMap((child) => leaves(child, `${name} ${child.name()}`)) : [{ name, command }];
+    command.commands.length > 0
+      ? command.commands.flatMap((child) => leaves(child, `${name} ${child.name()}`))
+      : [{ name, command }];
   return leaves(program, 'spinneret');
 }
 
 export async function apiReport() {
-  const commands = (await allCommands()).map(({ name, command }) => [`${name} ${command.usage()}`, ...command.options.map(({ flags }) => `    ${flags}`)].join('\n'));
-  const modules = [moduleReport('spinneret', '../dist/src/index.d.ts'), moduleReport('spinneret/practice', '../dist/src/practice/index.d.ts')];
+  const commands = (await allCommands()).map(({ name, command }) =>
+    [`${name} ${command.usage()}`, ...command.options.map(({ flags }) => `    ${flags}`)].join('\n'),
+  );
+  const modules = [
+    moduleReport('spinneret', '../dist/src/index.d.ts'),
+    moduleReport('spinneret/practice', '../dist/src/practice/index.d.ts'),
+  ];
   return `${[...modules, '# Commands', ...commands].join('\n\n')}\n`;
 }

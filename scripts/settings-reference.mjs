@@ -20,7 +20,8 @@ function rows(shape, prefix) {
     if (inner instanceof z.ZodObject) return rows(inner.shape, `${name}.`);
     const meaning = describe(schema);
     if (!meaning) throw new Error(`The setting ${name} has no description.`);
-    const choices = inner instanceof z.ZodEnum ? ` One of ${inner.options.map((option) => `\`${option}\``).join(', ')}.` : '';
+    const choices =
+      inner instanceof z.ZodEnum ? ` One of ${inner.options.map((option) => `\`${option}\``).join(', ')}.` : '';
     const entry = inner instanceof z.ZodRecord && unwrap(inner.valueType);
     const row = `| \`${name}\` | ${cell(defaultOf(schema))} | ${cell(meaning + choices)} |`;
     return entry instanceof z.ZodObject ? [row, ...rows(entry.shape, `${name}.NAME.`)] : [row];
@@ -29,5 +30,12 @@ function rows(shape, prefix) {
 
 export function settingsReference() {
   const note = `Each has a variable, such as \`${variableOf('hostConcurrency')}\`. A group's variable holds JSON.`;
-  return [note, '', '| Setting | Default | Meaning |', '| --- | --- | --- |', ...rows(settingsSchema.shape, ''), ''].join('\n');
+  return [
+    note,
+    '',
+    '| Setting | Default | Meaning |',
+    '| --- | --- | --- |',
+    ...rows(settingsSchema.shape, ''),
+    '',
+  ].join('\n');
 }

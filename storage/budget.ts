@@ -11,7 +11,8 @@ const FROZEN = 15_000;
 /** A crawl that has not been able to look for this long no longer trusts that it holds anything. */
 const TRUST = 5000;
 const SHARED = "another crawl's turn";
-const HAND_OVER = 'holder = wanted_by, wanted_by = NULL, wanted_at = NULL, last_sent = CASE WHEN last_sent > ? THEN last_sent ELSE ? END';
+const HAND_OVER =
+  'holder = wanted_by, wanted_by = NULL, wanted_at = NULL, last_sent = CASE WHEN last_sent > ? THEN last_sent ELSE ? END';
 
 interface Row {
   holder: string | null;
@@ -106,7 +107,11 @@ export class SharedTurns implements HostBudget {
       await tx.run('UPDATE hosts SET wanted_by = NULL, wanted_at = NULL WHERE wanted_by = ?', [this.#me]);
       // The last send of all stands for each host's: it errs on the polite side, in one statement.
       const lastSent = [...this.#turns.values()].reduce((last, turn) => Math.max(last, turn.lastSent), 0);
-      await tx.run(`UPDATE hosts SET ${HAND_OVER} WHERE holder = ?`, [Math.ceil(lastSent), Math.ceil(lastSent), this.#me]);
+      await tx.run(`UPDATE hosts SET ${HAND_OVER} WHERE holder = ?`, [
+        Math.ceil(lastSent),
+        Math.ceil(lastSent),
+        this.#me,
+      ]);
     });
   }
 
@@ -138,17 +143,25 @@ export class SharedTurns implements HostBudget {
     const row = await this.db.transaction(async (tx) => {
       const now = Math.ceil(this.clock.now());
       // The upsert changes nothing in a row that is there, but locks and returns it.
-      const upsert = 'INSERT INTO hosts (name, holder) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING *';
+      const upsert =
+        'INSERT INTO hosts (name, holder) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING *';
       const found = (await tx.get<Row>(upsert, [host, me])) as Row;
       if (found.holder === me) return found;
-      const lost = found.holder !== null && (!this.isAlive(JSON.parse(found.holder)) || Date.now() - (found.wanted_at ?? Infinity) > FROZEN);
+      const lost =
+        found.holder !== null &&
+        (!this.isAlive(JSON.parse(found.holder)) || Date.now() - (found.wanted_at ?? Infinity) > FROZEN);
       if (found.holder !== null && !lost) {
-        if (found.wanted_by === null) await tx.run('UPDATE hosts SET wanted_by = ?, wanted_at = ? WHERE name = ?', [me, Date.now(), host]);
+        if (found.wanted_by === null)
+          await tx.run('UPDATE hosts SET wanted_by = ?, wanted_at = ? WHERE name = ?', [me, Date.now(), host]);
         return undefined;
       }
       // A holder that died may have sent something a moment ago.
       const last_sent = lost ? now : found.last_sent;
-      await tx.run('UPDATE hosts SET holder = ?, wanted_by = NULL, wanted_at = NULL, last_sent = ? WHERE name = ?', [me, last_sent, host]);
+      await tx.run('UPDATE hosts SET holder = ?, wanted_by = NULL, wanted_at = NULL, last_sent = ? WHERE name = ?', [
+        me,
+        last_sent,
+        host,
+      ]);
       return { ...found, last_sent };
     });
     if (!row) {
@@ -157,7 +170,8 @@ export class SharedTurns implements HostBudget {
     }
     const now = this.clock.now();
     const inherited = { ...row, last_sent: Math.min(row.last_sent, now) };
-    if (!this.#turns.has(host)) this.#turns.set(host, { active: 0, lastSent: 0, inherited, keepUntil: now + delay + 1000, wanted: false });
+    if (!this.#turns.has(host))
+      this.#turns.set(host, { active: 0, lastSent: 0, inherited, keepUntil: now + delay + 1000, wanted: false });
     return undefined;
   }
 
@@ -172,7 +186,11 @@ export class SharedTurns implements HostBudget {
   async #handOver(): Promise<void> {
     const began = Date.now();
     if (began - this.#lookedAt >= TRUST) {
-      const held = new Set((await this.db.all<{ name: string }>('SELECT name FROM hosts WHERE holder = ?', [this.#me])).map(({ name }) => name));
+      const held = new Set(
+        (await this.db.all<{ name: string }>('SELECT name FROM hosts WHERE holder = ?', [this.#me])).map(
+          ({ name }) => name,
+        ),
+      );
       for (const host of this.#turns.keys()) if (!held.has(host)) this.#turns.delete(host);
     }
     const query = 'SELECT name, wanted_at FROM hosts WHERE holder = ? AND wanted_by IS NOT NULL';
@@ -182,14 +200,30 @@ export class SharedTurns implements HostBudget {
       // A host that was handed to this crawl is its own for a moment, in which it will come and ask again.
       if (!turn && (began - wanted_at < 1000 || this.#taking.has(name))) continue;
       if (turn && (turn.active > 0 || turn.keepUntil > this.clock.now())) {
-        if (began - wanted_at > TRUST) await this.db.run('UPDATE hosts SET wanted_at = ? WHERE name = ? AND holder = ?', [began, name, this.#me]);
+        if (began - wanted_at > TRUST)
+          await this.db.run('UPDATE hosts SET wanted_at = ? WHERE name = ? AND holder = ?', [began, name, this.#me]);
         continue;
       }
       this.#turns.delete(name);
       const lastSent = Math.ceil(turn?.lastSent ?? 0);
-      const handing = this.#writing.then(() => this.db.run(`UPDATE hosts SET ${HAND_OVER} WHERE holder = ? AND name = ?`, [lastSent, lastSent, this.#me, name]));
+      const handing = this.#writing.then(() =>
+        this.db.run(`UPDATE hosts SET ${HAND_OVER} WHERE holder = ? AND name = ?`, [
+          lastSent,
+          lastSent,
+          this.#me,
+          name,
+        ]),
+      );
       // Until that is written, the row still says that the host is ours.
-      this.#taking.set(name, handing.then(() => this.#refusal(), () => this.#refusal()).finally(() => this.#taking.delete(name)));
+      this.#taking.set(
+        name,
+        handing
+          .then(
+            () => this.#refusal(),
+            () => this.#refusal(),
+          )
+          .finally(() => this.#taking.delete(name)),
+      );
       await handing;
     }
     this.#lookedAt = began;

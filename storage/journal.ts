@@ -23,6 +23,9 @@ export function openJournal(path: string, previous: string): CrashJournal {
   const suspects = read(previous);
   const free: number[] = [];
   const buffer = Buffer.alloc(SLOT);
+  /** A slot whose callback is over, and which still holds its id. */
+  const stale: number[] = [];
+  let clearing: NodeJS.Immediate | undefined;
   let slots = 0;
   let file: number | undefined;
   // The journal only sharpens the blame for a crash, so a disk that refuses it stops nothing.
@@ -36,6 +39,14 @@ export function openJournal(path: string, previous: string): CrashJournal {
       buffer.writeDoubleLE(id);
       if (file !== undefined) writeSync(file, buffer, 0, SLOT, slot * SLOT);
     });
+  const clear = (): void => {
+    clearImmediate(clearing);
+    clearing = undefined;
+    for (const slot of stale.splice(0)) {
+      write(slot, 0);
+      free.push(slot);
+    }
+  };
   attempt(() => {
     mkdirSync(dirname(path), { recursive: true });
     file = openSync(path, 'w');
@@ -44,11 +55,12 @@ export function openJournal(path: string, previous: string): CrashJournal {
   return {
     suspects,
     enter(id) {
-      const slot = free.pop() ?? slots++;
+      const slot = stale.pop() ?? free.pop() ?? slots++;
       write(slot, id);
       return () => {
-        write(slot, 0);
-        free.push(slot);
+        // The next callback usually takes the slot at once, which saves clearing it.
+        if (stale.push(slot) > 1) clear();
+        else clearing ??= setImmediate(clear);
       };
     },
     close() {

@@ -89,8 +89,13 @@ export class SqlShard implements Shard {
       [this.run.id, this.index, queue, limit],
     );
     return rows.map(({ id, key, request, attempts, ready_at, starts }) => ({
-      ...{ id, key, queue, starts, request: JSON.parse(request) },
-      ...{ attempts: attempts ? JSON.parse(attempts) : [], readyAt: ready_at ?? undefined },
+      id,
+      key,
+      queue,
+      request: JSON.parse(request),
+      starts,
+      attempts: attempts ? JSON.parse(attempts) : [],
+      readyAt: ready_at ?? undefined,
     }));
   }
 

@@ -90,8 +90,7 @@ export async function openSqlite(path: string): Promise<Database> {
   }
   const writer = await connect(path);
   try {
-    // These two take effect only in a new file. The second lets `prune` give space back without a rewrite.
-    await writer.all('PRAGMA page_size = 8192');
+    // This takes effect only in a new file, and lets `prune` give space back without a rewrite.
     if ((await writer.get<{ page_count: number }>('PRAGMA page_count'))?.page_count === 0) {
       await writer.all('PRAGMA auto_vacuum = INCREMENTAL');
     }

@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { checkDestination, type ExportTarget, parseTarget, writeRows } from '../../storage/exports/index.js';
+import { AS_JSON } from '../../storage/exports/json.js';
 import { typesOf } from '../../storage/item-types.js';
 import type { Store } from '../../storage/store.js';
 import type { Column } from '../core/column.js';
@@ -71,17 +72,14 @@ async function columnsFor(
   return { columns: [...columns.values()], types };
 }
 
+function addedFields({ type, url, fetchedAt, snapshotId }: ItemRecord, withType: boolean): object {
+  const origin = { _sourceUrl: url, _fetchedAt: new Date(fetchedAt).toISOString(), _snapshotId: snapshotId ?? null };
+  return withType ? { _type: type, ...origin } : origin;
+}
+
 /** An item as a flat row. Its type is named only where a spider has several. */
-export function rowOf(
-  { json, type, url, fetchedAt, snapshotId }: ItemRecord,
-  withType = false,
-): Record<string, unknown> {
-  const row = JSON.parse(json);
-  if (withType) row._type = type;
-  row._sourceUrl = url;
-  row._fetchedAt = new Date(fetchedAt).toISOString();
-  row._snapshotId = snapshotId ?? null;
-  return row;
+export function rowOf(item: ItemRecord, withType = false): Record<string, unknown> {
+  return Object.assign(JSON.parse(item.json), addedFields(item, withType));
 }
 
 /** Writes a spider's items to a file, stdout or S3. Resolves to their number. */
@@ -106,7 +104,15 @@ export async function writeItems(
     ...extraColumns,
   ];
   async function* rows(): AsyncGenerator<Record<string, unknown>[]> {
-    for await (const items of source()) yield items.map((item) => Object.assign(rowOf(item, withType), item.extra));
+    const asText = target.format === 'jsonl' || target.format === 'json';
+    for await (const items of source()) {
+      yield items.map((item) => {
+        // Stored JSON need not be parsed to be added to, unless it is empty or may hold one of the added names.
+        const spliced = asText && item.json.length > 2 && !item.json.includes('"_') && !item.extra;
+        if (!spliced) return Object.assign(rowOf(item, withType), item.extra);
+        return { [AS_JSON]: `${item.json.slice(0, -1)},${JSON.stringify(addedFields(item, withType)).slice(1)}` };
+      });
+    }
   }
   return writeRows(target, columns, rows(), { s3: workspace.settings.s3, env: workspace.env, signal, stdout });
 }

@@ -26,7 +26,7 @@ export function startSentinel(limit: number): () => void {
   const worker = new Worker(WATCH, { eval: true, workerData, execArgv: [] }).on('error', () => {});
   worker.unref();
   return () => {
- clearInterval(timer);
- void worker.terminate();
-};
+    clearInterval(timer);
+    void worker.terminate();
+  };
 }

@@ -17,7 +17,10 @@ export class Display {
   #samples: { at: number; pages: number }[] = [];
   #loggedAt = Date.now();
 
-  constructor(private readonly stream: NodeJS.WriteStream = process.stderr, env = process.env) {
+  constructor(
+    private readonly stream: NodeJS.WriteStream = process.stderr,
+    env = process.env,
+  ) {
     this.#live = stream.isTTY && env.TERM !== 'dumb';
   }
 

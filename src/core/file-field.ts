@@ -22,7 +22,10 @@ export function file(): z.ZodType<SavedFile, string> {
 export function wantedFiles(value: unknown, path: string[] = []): { path: string[]; file: SavedFile }[] {
   if (typeof value !== 'object' || value === null || path.length > 10) return [];
   if (WANTED in value) return [{ path, file: value as unknown as SavedFile }];
-  return Object.entries(value).flatMap(([key, inner]) =>
-    typeof inner === 'object' ? wantedFiles(inner, [...path, key]) : [],
-  );
+  const found: { path: string[]; file: SavedFile }[] = [];
+  for (const key in value) {
+    const inner = (value as Record<string, unknown>)[key];
+    if (typeof inner === 'object') for (const one of wantedFiles(inner, [...path, key])) found.push(one);
+  }
+  return found;
 }

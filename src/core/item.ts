@@ -71,7 +71,8 @@ export function defineItem<Schema extends z.ZodObject>(definition: {
     if (fields.includes(path.join()))
       refuse(`exports add the field ${path.join()} themselves. Give yours another name.`);
   }
-  const make = (values: object): Item => ({ ...values, [ITEM]: type });
+  // The spread does not lead, for the reason that `extend` gives, and may be of another type's item.
+  const make = (values: object): Item => Object.assign({ [ITEM]: type, ...values }, { [ITEM]: type });
   const is = (item: unknown): boolean => (item as Item | undefined)?.[ITEM]?.name === name;
   const type = Object.assign(Object.defineProperty(make, 'name', { value: name }), { key, schema, is });
   return type as unknown as ItemType<Schema>;

@@ -20,6 +20,17 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
+/**
+ * `{ ...base, ...more }`, for what is done for each page. Node 20 gives every result of a leading spread that gains a
+ * property a hidden class of its own, which slows each later read of it.
+ */
+export function extend<Base extends object, More extends object>(
+  base: Base,
+  more: More,
+): Omit<Base, keyof More> & More {
+  return Object.assign({}, base, more);
+}
+
 /** A copy that shares no list or plain object with `value`. Anything else is left for validation to judge. */
 export function copyPlain<T>(value: T, copies?: Map<unknown, unknown>, depth = 0): T {
   if (depth > MAX_NESTING || !(Array.isArray(value) || isPlainObject(value))) return value;

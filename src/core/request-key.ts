@@ -19,6 +19,9 @@ export function identityOf(request: Request): string {
   return `${request.sitemap ? `sitemap${canonicalJson(request.sitemap)} ` : ''}${request.callback} ${fetchIdentity(request)}`;
 }
 
+/** `identityOf` a GET with no options. */
+export const plainIdentity = (callback: string, url: string): string => `${callback} GET ${canonicalUrl(url)}`;
+
 /** Names what is fetched, whichever callback asks. Validators and replay go by it. */
 export function fetchKeyOf(request: Request): string {
   return shortHash(fetchIdentity(request));

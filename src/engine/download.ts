@@ -3,7 +3,7 @@ import { sleep } from '../core/clock.js';
 import { FetchFailed } from '../core/context.js';
 import { inherit } from '../core/descent.js';
 import { messageOf, OperationalError, StoreUnavailable, UsageError } from '../core/errors.js';
-import { copyPlain } from '../core/json.js';
+import { copyPlain, extend } from '../core/json.js';
 import { responseOf } from '../core/middleware.js';
 import type { Defer, Drop, Fail, Outcome } from '../core/outcome.js';
 import { draft, type Outgoing, type Request } from '../core/request.js';
@@ -78,13 +78,16 @@ async function through(visit: Visit, index: number, request: Outgoing): Promise<
 export async function download(visit: Visit): Promise<Outcome> {
   const { request, runtime } = visit;
   try {
-    const outcome = await through(visit, 0, {
-      ...request,
-      headers: { ...request.headers },
-      json: copyPlain(request.json),
-      form: copyPlain(request.form),
-      saveTo: visit.aside?.saveTo,
-    });
+    const outcome = await through(
+      visit,
+      0,
+      extend(request, {
+        headers: extend(request.headers, {}),
+        json: copyPlain(request.json),
+        form: copyPlain(request.form),
+        saveTo: visit.aside?.saveTo,
+      }),
+    );
     const response = responseOf(outcome);
     if (response) runtime.emit('response', () => ({ response }));
     return outcome;

@@ -74,16 +74,19 @@ export async function harvest(
   const requests: Request[] = [];
   const items: Item[] = [];
   let stopsSite = false;
+  let repeats = 0;
+  const isRepeat = runtime.intake.repeatFinder(visit.request, runtime.nameOf);
   let open = true;
   const take = (output: object): void => {
     if (!open) throw new CallbackTimeout();
-    if (requests.length + items.length >= settings.maxOutputs) {
+    if (requests.length + repeats + items.length >= settings.maxOutputs) {
       throw new UsageError(`It yielded more than maxOutputs (${settings.maxOutputs}) items and requests for one page.`);
     }
     if (STOP_SITE in output) stopsSite = true;
     // A callback may yield one object again and again, changing it in between.
     else if (!isDraft(output)) items.push(copyPlain(output as Item));
     else if (output.skipped) count(`skipped.${output.skipped}`);
+    else if (!divert && isRepeat(output)) repeats++;
     else if (!divert?.(output)) requests.push(childOf(visit, response, output));
   };
 
@@ -94,8 +97,9 @@ export async function harvest(
     const processing = processItems(visit, response, requestsOnly ? [] : items);
     if (processing) await processing;
     runtime.intake.offer(commit, requests);
+    if (repeats > 0) count('requests.duplicate', repeats);
     if (stopsSite) visit.addTally(TALLY.siteStopped(siteOfRequest(visit.request)));
-    return { outputs: requests.length + items.length + Number(stopsSite), items: items.length };
+    return { outputs: requests.length + repeats + items.length + Number(stopsSite), items: items.length };
   } catch (error) {
     if (isRunTrouble(error)) throw error;
     commit.items = [];

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
+import type { NameOf } from '../core/check-request.js';
 import type { RunContext } from '../core/context.js';
 import type { Middleware } from '../core/middleware.js';
 import type { Drop } from '../core/outcome.js';
-import type { Request } from '../core/request.js';
-import { dataHashOf, hostnameOf, identityOf, shortHash } from '../core/request-key.js';
+import type { Request, RequestDraft } from '../core/request.js';
+import { dataHashOf, hostnameOf, identityOf, plainIdentity, shortHash } from '../core/request-key.js';
 import { addTo, type Commit, type CommitResult, type NewRequest } from '../core/store.js';
 import { siteOf } from '../core/url.js';
 import { queueOf } from './queue.js';
@@ -41,28 +42,44 @@ export class Intake {
     let duplicates = 0;
     for (const request of requests) {
       if (!this.fits(commit, request)) continue;
-      const drop = this.#refusal(request);
-      // One with `onError` is stored all the same, since that has to be told.
+      let identity = request.dedupe === false ? randomUUID() : identityOf(request);
+      const dataHash = dataHashOf(request) ?? NO_DATA;
+      let earlier = onPage.get(identity) ?? this.#recall(identity);
+      const drop = earlier === undefined ? this.#refusal(request) : undefined;
       if (drop && request.onError === undefined) {
         addTo(commit.counts, `dropped.${drop.kind}`);
         continue;
       }
-      // It must not hide the same URL when that is found by a shorter way, or from its own site.
-      const prefix = drop && (drop.kind === 'depth' || request.site) ? 'dropped ' : '';
-      const identity = request.dedupe === false ? randomUUID() : prefix + identityOf(request);
-      const dataHash = dataHashOf(request) ?? NO_DATA;
-      const earlier = onPage.get(identity) ?? this.#recall(identity);
+      // It is stored all the same, for `onError` to be told, but must not hide its URL if that turns up by a better way.
+      const alias = drop && (drop.kind === 'depth' || request.site) ? shortHash(identity) : undefined;
+      if (alias) {
+        identity = `dropped ${identity}`;
+        earlier = onPage.get(identity) ?? this.#recall(identity);
+      }
       if (earlier === undefined) {
         onPage.set(identity, dataHash);
-        const placed = this.place(request, identity);
-        if (prefix && request.dedupe !== false) placed.alias = shortHash(identityOf(request));
-        commit.requests.push(placed);
+        commit.requests.push(this.place(request, identity, alias));
         continue;
       }
       duplicates++;
       if (earlier !== dataHash) addTo(commit.counts, 'requests.duplicateWithOtherData');
     }
     if (duplicates > 0) addTo(commit.counts, 'requests.duplicate', duplicates);
+  }
+
+  /**
+   * Spots, without checking it, a draft with no options that repeats an earlier request of the run or of its page.
+   * Most links are such. What it does not spot is left to `offer`.
+   */
+  repeatFinder(parent: Request, nameOf: NameOf): (draft: RequestDraft) => boolean {
+    const onPage = new Set<string>();
+    return (draft) => {
+      const { url, callback } = draft;
+      if (parent.session !== undefined || typeof url !== 'string') return false;
+      for (const option in draft) if (option !== 'url' && option !== 'callback') return false;
+      const identity = plainIdentity(callback === undefined ? 'parse' : nameOf(callback, 'callback'), url);
+      return this.#recall(identity) === NO_DATA || onPage.size === onPage.add(identity).size;
+    };
   }
 
   /** Whether a request is within `maxUrlLength`. One that is not is counted. */
@@ -72,12 +89,16 @@ export class Intake {
     return fits;
   }
 
-  place(request: Request, identity = request.dedupe === false ? randomUUID() : identityOf(request)): Offered {
+  place(
+    request: Request,
+    identity = request.dedupe === false ? randomUUID() : identityOf(request),
+    alias?: string,
+  ): Offered {
     const key = shortHash(identity);
     const { shards } = this.context.run;
     const basis = shards === 1 || this.shardBy === 'url' ? key : shortHash(siteOf(hostnameOf(request.url)));
     const shard = shards === 1 ? 0 : Buffer.from(basis, 'base64url').readUInt32BE() % shards;
-    return { identity, key, dataHash: dataHashOf(request), shard, queue: queueOf(request), request };
+    return { identity, key, alias, dataHash: dataHashOf(request), shard, queue: queueOf(request), request };
   }
 
   committed(commit: Commit, { known }: CommitResult): void {

@@ -64,7 +64,7 @@ class ItemContext extends VisitContext implements PipelineContext {
   readonly stage: PipelineContext['stage'] = (key, json) => {
     const { tenant, spider } = this.run;
     const id = shortHash(JSON.stringify([tenant, spider, this.#type, key]));
-    this.#visit.commit.items.push({ ...this.#provenance, id, type: this.#type, key, json, contract: this.contract });
+    this.#visit.commit.items.push({ id, type: this.#type, key, json, contract: this.contract, ...this.#provenance });
     this.settled = true;
   };
 }

@@ -56,7 +56,7 @@ export class Queue {
   }
 
   needsLoad(room: number): boolean {
-    return !this.#loading && this.#bestOnDisk !== NONE && (!this.head || this.#jobs.length <= room >> 2);
+    return !this.#loading && this.#bestOnDisk !== NONE && (!this.head || this.#jobs.length <= room >> 1);
   }
 
   take(): Job | undefined {

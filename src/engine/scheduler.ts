@@ -175,7 +175,7 @@ export class Scheduler {
   }
 
   get #room(): number {
-    return Math.max(4, Math.min(256, Math.floor(WINDOW / this.#queues.size)));
+    return Math.max(4, Math.min(2048, Math.floor(WINDOW / this.#queues.size)));
   }
 
   #queue(name: string): Queue {

@@ -2,6 +2,7 @@ import { checkRequest } from '../core/check-request.js';
 import { siteOfRequest, TALLY } from '../core/descent.js';
 import { messageOf, OperationalError, UsageError } from '../core/errors.js';
 import { canaryRequests } from '../core/health-rules.js';
+import { extend } from '../core/json.js';
 import { pendingOf } from '../core/progress.js';
 import { draft, isDraft, type Request } from '../core/request.js';
 import { hostnameOf } from '../core/request-key.js';
@@ -128,10 +129,9 @@ export class Seeder {
     nameStart(this.runtime, commit, request);
     if (!intake.fits(commit, request)) return;
     // Its place in the list keeps even an undeduplicated request from being queued again by a resume.
-    commit.requests.push({
-      ...intake.place(request, request.dedupe === false ? `start ${this.#index}` : undefined),
-      repeat,
-    });
+    commit.requests.push(
+      extend(intake.place(request, request.dedupe === false ? `start ${this.#index}` : undefined), { repeat }),
+    );
   }
 
   #explain(error: unknown): unknown {

@@ -74,7 +74,7 @@ async function warmUp(visit: Visit, warming: Promise<void>): Promise<Outcome | u
 /** What came back, as if for the request that is stored: under its URL, and with no secret that the server echoed. */
 function withoutSecrets(fetched: Fetched, wire: WireRequest, { request, runtime: { secrets } }: Visit): Fetched {
   const url = fetched.url === wire.url ? request.url : secrets.scrubText(fetched.url, request.secrets);
-  if (!secrets.anyRead) return { ...fetched, url };
+  if (!secrets.anyRead) return Object.assign(fetched, { url });
   const scrub = (text: string): string => secrets.scrubText(text, request.secrets);
   const body = secrets.scrubBody(fetched.body, request.secrets);
   return {

@@ -81,8 +81,18 @@ export class Visit implements Archive {
       id = snapshotId(at, bytes),
       reused = false,
     ): string => {
-      const meta = { id, url: at, status, fetchedAt, sha256: sha256(bytes), size: bytes.length, headers: kept };
-      this.commit.snapshots.push({ ...meta, packed: packed ?? { coding: 'identity', bytes }, reused });
+      const stored = packed ?? { coding: 'identity', bytes };
+      this.commit.snapshots.push({
+        id,
+        url: at,
+        status,
+        fetchedAt,
+        sha256: sha256(bytes),
+        size: bytes.length,
+        headers: kept,
+        packed: stored,
+        reused,
+      });
       return id;
     };
     const known = response.snapshotId;

@@ -1,6 +1,7 @@
 import type { CheerioAPI } from 'cheerio';
 import type { z } from 'zod';
 import { messageOf, UsageError } from '../core/errors.js';
+import { extend } from '../core/json.js';
 import type {
   FollowTarget,
   JsonLdNode,
@@ -105,7 +106,7 @@ class PageResponse implements Response {
   with(changes: Partial<Fetched>): Response {
     const isSamePage = !('url' in changes || 'body' in changes || 'headers' in changes || 'rendered' in changes);
     const document = this.#document;
-    const fetched = { ...this.fetched, ...changes };
+    const fetched = extend(this.fetched, changes) as Fetched;
     return new PageResponse(fetched, this.request, document.options, isSamePage ? document : undefined);
   }
 

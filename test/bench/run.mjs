@@ -12,6 +12,11 @@ const script =
 
 const BENCHMARKS = {
   ...{ shop, scale, docs, replay, startup, hosts, frontier },
+  render: script('render.mjs'),
+  'render-memory': script('render.mjs', '--memory'),
+  export: script('export.mjs', '1000000'),
+  dashboard: script('dashboard.mjs', '1000000'),
+  fleet: script('fleet.mjs'),
   tree: script('tree-check.mjs'),
 };
 

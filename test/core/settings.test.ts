@@ -3,7 +3,8 @@ import { expect, test } from 'vitest';
 import { workspaceOf } from '../../src/app/workspace.js';
 import { VERSION } from '../../src/core/version.js';
 
-const resolve = (options, spider) => workspaceOf({ env: {}, ...options }, spider && { source: 'the spider', values: spider }).settings;
+const resolve = (options, spider) =>
+  workspaceOf({ env: {}, ...options }, spider && { source: 'the spider', values: spider }).settings;
 
 test('the defaults are polite', () => {
   expect(resolve({})).toMatchObject({
@@ -16,16 +17,39 @@ test('the defaults are polite', () => {
 test('later wins: config, spider, variables, flags', () => {
   const config = { retries: 1, delay: '1s', concurrency: 1, maxPages: 1, maxDepth: 1, browser: { concurrency: 1 } };
   const spider = { delay: '2s', concurrency: 2, maxPages: 2, hosts: { 'a.test': { delay: '9s' } } };
-  const env = { SPINNERET_CONCURRENCY: '3', SPINNERET_MAX_PAGES: '3', SPINNERET_DATA_DIR: '2026', SPINNERET_MY_TOKEN: 'mine' };
-  const flags = ['maxPages=4', 'maxDepth=null', 'browser.headless=false', 'hosts.a.test.hostConcurrency=5', 'maxBytes=8MiB'];
+  const env = {
+    SPINNERET_CONCURRENCY: '3',
+    SPINNERET_MAX_PAGES: '3',
+    SPINNERET_DATA_DIR: '2026',
+    SPINNERET_MY_TOKEN: 'mine',
+  };
+  const flags = [
+    'maxPages=4',
+    'maxDepth=null',
+    'browser.headless=false',
+    'hosts.a.test.hostConcurrency=5',
+    'maxBytes=8MiB',
+  ];
   expect(resolve({ config, env, flags }, spider)).toMatchObject({
-    ...{ retries: 1, delay: 2000, concurrency: 3, maxPages: 4, maxDepth: undefined, dataDir: '2026', maxBytes: 8 * 2 ** 20 },
+    ...{
+      retries: 1,
+      delay: 2000,
+      concurrency: 3,
+      maxPages: 4,
+      maxDepth: undefined,
+      dataDir: '2026',
+      maxBytes: 8 * 2 ** 20,
+    },
     ...{ browser: { concurrency: 1, headless: false }, hosts: { 'a.test': { delay: 9000, hostConcurrency: 5 } } },
   });
 });
 
 test('every problem is listed with its value and where it came from', () => {
-  const options = { config: { concurency: 4 }, env: { SPINNERET_RETRIES: 'many' }, flags: ['delay=2', 'DOWNLOAD_DELAY=1', 'browser.hedless=true'] };
+  const options = {
+    config: { concurency: 4 },
+    env: { SPINNERET_RETRIES: 'many' },
+    flags: ['delay=2', 'DOWNLOAD_DELAY=1', 'browser.hedless=true'],
+  };
   const { message } = (() => {
     try {
       resolve(options);

@@ -13,16 +13,30 @@ async function warped(site, settings, { here = project(), clock = warpClock(), m
   const sent = [];
   const on = { request: ({ request }) => sent.push({ path: new URL(request.url).pathname, at: clock.now() }) };
   const config = { retryBase: '1s', retryCap: '60s', hostConcurrency: 1, ...settings };
-  const report = await here.crawl(spider({ startUrls: [site.url], ...members }), { clock, on, config, random: () => 0.5, ...options });
+  const report = await here.crawl(spider({ startUrls: [site.url], ...members }), {
+    clock,
+    on,
+    config,
+    random: () => 0.5,
+    ...options,
+  });
   return { report, here, sent, times: (path) => sent.filter((one) => !path || one.path === path).map(({ at }) => at) };
 }
 
 describe('robots', () => {
   test('obeys the group of the User-Agent, and reads the file once a day for each origin', async () => {
     const rules = 'User-agent: bot\nDisallow: /\n\nUser-agent: mybot\nDisallow: /1';
-    const [site, other] = [await serve({ '/robots.txt': rules, '/': links('/0', '/1'), '*': '' }), await serve({ '*': '' })];
+    const [site, other] = [
+      await serve({ '/robots.txt': rules, '/': links('/0', '/1'), '*': '' }),
+      await serve({ '*': '' }),
+    ];
     const [here, clock] = [project(), warpClock()];
-    const crawl = () => warped(site, { userAgent: 'Mozilla/5.0 (compatible; mybot/1.0)' }, { here, clock, members: { startUrls: [site.url, `${other.url}/1`] } });
+    const crawl = () =>
+      warped(
+        site,
+        { userAgent: 'Mozilla/5.0 (compatible; mybot/1.0)' },
+        { here, clock, members: { startUrls: [site.url, `${other.url}/1`] } },
+      );
     expect((await crawl()).report.counts['dropped.robots']).toBe(1);
     expect([site.paths(), other.paths()]).toEqual([['/', '/0'], ['/1']]);
     clock.advance(23 * HOUR);
@@ -40,23 +54,29 @@ describe('robots', () => {
     expect(site.paths()).toEqual(['/', '/0']);
   });
 
-  test.each([{ status: 403 }, { status: 404 }, redirect('/robots.txt')])('allows everything when the file answers %o', async (answer) => {
-    const site = await serve({ '/robots.txt': answer, '/': '' });
-    expect((await warped(site)).report).toMatchObject({ exitCode: 0, pages: 1 });
-  });
+  test.each([{ status: 403 }, { status: 404 }, redirect('/robots.txt')])(
+    'allows everything when the file answers %o',
+    async (answer) => {
+      const site = await serve({ '/robots.txt': answer, '/': '' });
+      expect((await warped(site)).report).toMatchObject({ exitCode: 0, pages: 1 });
+    },
+  );
 
-  test.each([500, 503, 429])('waits while the file answers %i, and exits 1 with the requests pending if it stays so', async (status) => {
-    const site = await serve({ '/robots.txt': { status }, '*': '' });
-    const members = { startUrls: pages(3).map((path) => site.url + path) };
-    const { report, here } = await warped(site, {}, { members });
-    expect(report).toMatchObject({ exitCode: 1, status: 'stalled', pending: 3, failed: 0 });
-    expect(report.findings.map(({ message }) => message).join()).toContain(`robots.txt answers ${status}`);
-    expect(site.requests.map(({ path }) => path)).toEqual(Array(5).fill('/robots.txt'));
+  test.each([500, 503, 429])(
+    'waits while the file answers %i, and exits 1 with the requests pending if it stays so',
+    async (status) => {
+      const site = await serve({ '/robots.txt': { status }, '*': '' });
+      const members = { startUrls: pages(3).map((path) => site.url + path) };
+      const { report, here } = await warped(site, {}, { members });
+      expect(report).toMatchObject({ exitCode: 1, status: 'stalled', pending: 3, failed: 0 });
+      expect(report.findings.map(({ message }) => message).join()).toContain(`robots.txt answers ${status}`);
+      expect(site.requests.map(({ path }) => path)).toEqual(Array(5).fill('/robots.txt'));
 
-    site.routes['/robots.txt'] = ({ nth }) => (nth < 8 ? { status } : 'User-agent: *\nDisallow: /2');
-    expect((await warped(site, {}, { here, members })).report).toMatchObject({ runId: 1, exitCode: 0, pages: 2 });
-    expect(site.requests.slice(8).map(({ path }) => path)).toEqual(['/0', '/1']);
-  });
+      site.routes['/robots.txt'] = ({ nth }) => (nth < 8 ? { status } : 'User-agent: *\nDisallow: /2');
+      expect((await warped(site, {}, { here, members })).report).toMatchObject({ runId: 1, exitCode: 0, pages: 2 });
+      expect(site.requests.slice(8).map(({ path }) => path)).toEqual(['/0', '/1']);
+    },
+  );
 
   test('keeps to Crawl-delay when it is longer than the delay', async () => {
     const site = await serve({ '/robots.txt': 'User-agent: *\nCrawl-delay: 10', '/': links(...pages(3)), '*': '' });
@@ -95,8 +115,14 @@ describe('pacing', () => {
   /** The host's delay after each response. */
   async function delays(site, settings, count) {
     const seen = [];
-    const probe = { name: 'probe', handle: (_, next, { host, askedBy }) => next().finally(() => askedBy || seen.push(host.delay)) };
-    const members = { startUrls: pages(count).map((path) => site.url + path), middlewares: [{ before: 'pacing', use: probe }] };
+    const probe = {
+      name: 'probe',
+      handle: (_, next, { host, askedBy }) => next().finally(() => askedBy || seen.push(host.delay)),
+    };
+    const members = {
+      startUrls: pages(count).map((path) => site.url + path),
+      middlewares: [{ before: 'pacing', use: probe }],
+    };
     await warped(site, { autoThrottle: true, ...settings }, { members });
     return seen;
   }
@@ -112,13 +138,16 @@ describe('pacing', () => {
 
   test('counts a burst of 429s once', async () => {
     const waiting = [];
-    const burst = () => new Promise((resolve) => waiting.push(resolve) === 4 && waiting.map((answer) => answer({ status: 429 })));
+    const burst = () =>
+      new Promise((resolve) => waiting.push(resolve) === 4 && waiting.map((answer) => answer({ status: 429 })));
     const site = await serve({ '*': ({ nth }) => (nth === 1 ? burst() : '') });
     expect(Math.max(...(await delays(site, { hostConcurrency: 4 }, 4)))).toBe(100);
   });
 
   test('slows a host whose latency rises', async () => {
-    const site = await serve({ '*': ({ path }) => (Number(path.slice(1)) < 3 ? '' : new Promise((resolve) => setTimeout(resolve, 700, ''))) });
+    const site = await serve({
+      '*': ({ path }) => (Number(path.slice(1)) < 3 ? '' : new Promise((resolve) => setTimeout(resolve, 700, ''))),
+    });
     expect((await delays(site, {}, 6)).at(-1)).toBeGreaterThan(300);
   });
 });
@@ -130,12 +159,21 @@ describe('retry', () => {
     expect(gaps(times('/bad')).map((gap) => Math.floor(gap / 2500) * 2500)).toEqual([7500, 15_000, 30_000, 37_500]);
     expect(report.counts).toMatchObject({ dead: 1, retries: 4, 'status.500': 5 });
     const [{ dead, attempts }] = await here.sql('SELECT dead, attempts FROM failures WHERE request_id IS NOT NULL');
-    const bodies = await here.store((store) => Promise.all(JSON.parse(attempts).map(async ({ snapshotId }) => String((await store.snapshots.load(snapshotId)).body))));
+    const bodies = await here.store((store) =>
+      Promise.all(
+        JSON.parse(attempts).map(async ({ snapshotId }) => String((await store.snapshots.load(snapshotId)).body)),
+      ),
+    );
     expect([dead, bodies]).toEqual([1, ['try 1', 'try 2', 'try 3', 'try 4', 'try 5']]);
   });
 
   test('repeats only what may pass, and only what is idempotent', async () => {
-    const site = await serve({ '/hang': () => undefined, '/cut': ({ outgoing }) => void outgoing.writeHead(200, { 'content-length': 99 }).write('half', () => outgoing.destroy()), '*': ({ path }) => ({ status: Number(path.slice(1, 4)) }) });
+    const site = await serve({
+      '/hang': () => undefined,
+      '/cut': ({ outgoing }) =>
+        void outgoing.writeHead(200, { 'content-length': 99 }).write('half', () => outgoing.destroy()),
+      '*': ({ path }) => ({ status: Number(path.slice(1, 4)) }),
+    });
     const statuses = [400, 401, 403, 404, 408, 410, 429, 500, 501, 502, 503, 504];
     const startUrls = [
       ...[...statuses, 'hang', 'cut'].map((path) => `${site.url}/${path}`),
@@ -150,7 +188,11 @@ describe('retry', () => {
 
   test.each([
     ['seconds', () => ({ status: 429, headers: { 'retry-after': '120' } }), 120_000],
-    ['a date', () => ({ status: 503, headers: { 'retry-after': new Date(Date.now() + 122_000).toUTCString() } }), 120_000],
+    [
+      'a date',
+      () => ({ status: 503, headers: { 'retry-after': new Date(Date.now() + 122_000).toUTCString() } }),
+      120_000,
+    ],
     ['a Retry-After on a 500', () => ({ status: 500, headers: { 'retry-after': '120' } }), 120_000],
     ['the backoff after a 503', () => ({ status: 503 }), 1000],
   ])('pauses the whole host for %s', async (_, refusal, least) => {
@@ -161,17 +203,29 @@ describe('retry', () => {
   });
 
   test('lets the other requests go on while one waits after a 500', async () => {
-    const site = await serve({ '/': links('/0', '/1'), '/0': ({ nth }) => (nth === 1 ? { status: 500 } : ''), '/1': '' });
+    const site = await serve({
+      '/': links('/0', '/1'),
+      '/0': ({ nth }) => (nth === 1 ? { status: 500 } : ''),
+      '/1': '',
+    });
     await warped(site);
     expect(site.paths()).toEqual(['/', '/0', '/1', '/0']);
   });
 
   test('parks a host for an absurd Retry-After, says so, and does not call it sooner in a later run', async () => {
-    const site = await serve({ '/': links('/0', '/1'), '/0': { status: 429, headers: { 'retry-after': '864000' } }, '/1': '' });
+    const site = await serve({
+      '/': links('/0', '/1'),
+      '/0': { status: 429, headers: { 'retry-after': '864000' } },
+      '/1': '',
+    });
     const { report, here } = await warped(site);
     expect(report).toMatchObject({ exitCode: 1, status: 'stalled', pending: 2 });
     expect(report.findings.map(({ message }) => message).join()).toMatch(/for (10d|9d 23h).*Retry-After/);
-    expect((await warped(site, {}, { here, fresh: true })).report).toMatchObject({ exitCode: 1, status: 'stalled', pending: 1 });
+    expect((await warped(site, {}, { here, fresh: true })).report).toMatchObject({
+      exitCode: 1,
+      status: 'stalled',
+      pending: 1,
+    });
     expect(site.paths()).toEqual(['/', '/0']);
   });
 });
@@ -179,11 +233,19 @@ describe('retry', () => {
 test('headers say who is asking, and from where', async () => {
   const other = await serve({ '*': '' });
   const site = await serve({ '/?q=1': links('/next', `${other.url}/out`), '*': '' });
-  await project().crawl(spider({ startUrls: [`${site.url}/?q=1`] }), { settings: { contact: 'ops@example.com', headers: { 'Accept-Language': 'de' } } });
-  expect(site.hits('/next')[0].headers).toMatchObject({ 'user-agent': expect.stringMatching(/^spinneret\/[\d.]+ \(\+ops@example.com\)$/), 'accept-language': 'de', referer: `${site.url}/?q=1` });
+  await project().crawl(spider({ startUrls: [`${site.url}/?q=1`] }), {
+    settings: { contact: 'ops@example.com', headers: { 'Accept-Language': 'de' } },
+  });
+  expect(site.hits('/next')[0].headers).toMatchObject({
+    'user-agent': expect.stringMatching(/^spinneret\/[\d.]+ \(\+ops@example.com\)$/),
+    'accept-language': 'de',
+    referer: `${site.url}/?q=1`,
+  });
   expect(other.hits('/out')[0].headers.referer).toBe(`${site.url}/`);
 
-  const disguised = await project().crawl(spider({ startUrls: [`${site.url}/x`] }), { settings: { headers: { 'user-agent': 'bingbot/2.0' } } });
+  const disguised = await project().crawl(spider({ startUrls: [`${site.url}/x`] }), {
+    settings: { headers: { 'user-agent': 'bingbot/2.0' } },
+  });
   expect(disguised).toMatchObject({ exitCode: 2, reason: expect.stringContaining("search engine's crawler") });
   expect(site.hits('/x')).toEqual([]);
 });

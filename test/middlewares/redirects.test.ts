@@ -22,14 +22,21 @@ describe('redirects', () => {
   });
 
   test('two URLs that redirect to one fetch and handle it once', async () => {
-    const site = await serve({ '/a': redirect('/target'), '/b': redirect('/target', 301), '/c': redirect('/a'), '/target': links('/target', '/b') });
+    const site = await serve({
+      '/a': redirect('/target'),
+      '/b': redirect('/target', 301),
+      '/c': redirect('/a'),
+      '/target': links('/target', '/b'),
+    });
     const { report } = await visit(['/a', '/b', '/c'].map((path) => site.url + path));
     expect(site.hits('/target')).toHaveLength(1);
     expect(report).toMatchObject({ pages: 1, pending: 0, failed: 0 });
   });
 
   test('a page that sets a cookie and redirects to itself is reached', async () => {
-    const site = await serve({ '/': ({ headers }) => (headers.cookie === 'ok=1' ? '' : redirect('/', 302, { 'set-cookie': 'ok=1' })) });
+    const site = await serve({
+      '/': ({ headers }) => (headers.cookie === 'ok=1' ? '' : redirect('/', 302, { 'set-cookie': 'ok=1' })),
+    });
     expect((await visit([site.url])).paths).toEqual(['/']);
   });
 
@@ -49,12 +56,27 @@ describe('redirects', () => {
     const outside = await serve({ '*': '' }, '127.0.0.2');
     const site = await serve({
       '/robots.txt': 'User-agent: *\nDisallow: /private',
-      ...{ '/a': redirect('/private'), '/b': redirect(outside.url), '/c': redirect('file:///etc/passwd'), '/d': redirect('http://[bad') },
+      ...{
+        '/a': redirect('/private'),
+        '/b': redirect(outside.url),
+        '/c': redirect('file:///etc/passwd'),
+        '/d': redirect('http://[bad'),
+      },
       ...{ '/ping': redirect('/pong'), '/pong': redirect('/ping') },
     });
     const { ends } = await visit(['/a', '/b', '/c', '/d', '/ping'].map((path) => site.url + path));
-    expect(ends.map(({ layer, kind }) => `${layer} ${kind}`)).toEqual(['request redirect', 'request redirect', 'drop robots', 'drop scope', 'drop scope']);
-    expect([site.hits('/private').length, outside.requests.length, site.hits('/ping').length + site.hits('/pong').length]).toEqual([0, 0, 21]);
+    expect(ends.map(({ layer, kind }) => `${layer} ${kind}`)).toEqual([
+      'request redirect',
+      'request redirect',
+      'drop robots',
+      'drop scope',
+      'drop scope',
+    ]);
+    expect([
+      site.hits('/private').length,
+      outside.requests.length,
+      site.hits('/ping').length + site.hits('/pong').length,
+    ]).toEqual([0, 0, 21]);
   });
 
   test.each([
@@ -72,13 +94,26 @@ describe('redirects', () => {
 
   test('credentials stay with their origin', async () => {
     const other = await serve({ '*': '' });
-    const site = await serve({ '/': redirect('/same'), '/same': redirect(`${other.url}/?k=__secret_KEY__`), '/post': redirect(other.url, 307) });
+    const site = await serve({
+      '/': redirect('/same'),
+      '/same': redirect(`${other.url}/?k=__secret_KEY__`),
+      '/post': redirect(other.url, 307),
+    });
     const headers = { 'x-shop': secret('KEY'), cookie: 'a=1', 'x-api-key': 'k', 'x-plain': 'yes' };
-    const starts = [request(site.url.replace('//', '//ann:pw@'), { headers }), request(`${site.url}/post`, { form: { key: secret('KEY') } })];
+    const starts = [
+      request(site.url.replace('//', '//ann:pw@'), { headers }),
+      request(`${site.url}/post`, { form: { key: secret('KEY') } }),
+    ];
     const { ends } = await visit(starts, { env: { KEY: 'hunter2-hunter2' } });
-    expect(site.hits('/same')[0].headers).toMatchObject({ authorization: `Basic ${btoa('ann:pw')}`, 'x-shop': 'hunter2-hunter2', cookie: 'a=1' });
+    expect(site.hits('/same')[0].headers).toMatchObject({
+      authorization: `Basic ${btoa('ann:pw')}`,
+      'x-shop': 'hunter2-hunter2',
+      cookie: 'a=1',
+    });
     expect(other.paths()).toEqual(['/?k=__secret_KEY__']);
-    expect(Object.keys(other.requests.at(-1).headers).filter((name) => /^(x-|cookie|auth)/.test(name))).toEqual(['x-plain']);
+    expect(Object.keys(other.requests.at(-1).headers).filter((name) => /^(x-|cookie|auth)/.test(name))).toEqual([
+      'x-plain',
+    ]);
     expect(ends).toEqual([{ layer: 'request', kind: 'redirect' }]);
   });
 
@@ -89,7 +124,11 @@ describe('redirects', () => {
       '/reload': '<meta http-equiv=refresh content=300>',
       '*': '',
     });
-    expect((await visit(['/go', '/noscript', '/reload'].map((path) => site.url + path))).paths).toEqual(['/noscript', '/reload', '/there']);
+    expect((await visit(['/go', '/noscript', '/reload'].map((path) => site.url + path))).paths).toEqual([
+      '/noscript',
+      '/reload',
+      '/there',
+    ]);
   });
 });
 
@@ -104,14 +143,22 @@ describe('scope', () => {
     await project().crawl(spider({ startUrls: [`http://www.shop.co.uk:${site.port}/`] }), options);
     expect(hosts(site)).toEqual(['a_b.shop.co.uk', 'shop.co.uk', 'www.shop.co.uk']);
     site.requests.length = 0;
-    await project().crawl(spider({ startUrls: [`http://bücher.test:${site.port}/`], allowedDomains: ['BÜCHER.test'] }), options);
+    await project().crawl(
+      spider({ startUrls: [`http://bücher.test:${site.port}/`], allowedDomains: ['BÜCHER.test'] }),
+      options,
+    );
     expect([hosts(site), site.paths()]).toEqual([['xn--bcher-kva.test'], ['/']]);
   });
 
   test('refuses a private address that a site links or redirects to, unless the spider names the host', async () => {
     const inner = await serve({ '*': '' });
     const site = await serve({
-      '/': links('/hop', `http://evil.shop.test:${inner.port}/`, `${inner.url}/literal`, `http://localhost:${inner.port}/`),
+      '/': links(
+        '/hop',
+        `http://evil.shop.test:${inner.port}/`,
+        `${inner.url}/literal`,
+        `http://localhost:${inner.port}/`,
+      ),
       '/hop': redirect(`${inner.url}/hop`),
     });
     const { report } = await visit([`http://shop.test:${site.port}/`], { resolver, settings: { scope: 'any' } });
@@ -130,21 +177,42 @@ describe('scope', () => {
 
 describe('cookies', () => {
   test('that a browser would ignore are ignored, and the page is kept', async () => {
-    const setCookie = ['flag', 'foreign=1; Domain=other.test', 'suffix=1; Domain=co.uk', 'good=1; Domain=shop.co.uk', 'old=1; Max-Age=0', 'deep=1; Path=/deep'];
+    const setCookie = [
+      'flag',
+      'foreign=1; Domain=other.test',
+      'suffix=1; Domain=co.uk',
+      'good=1; Domain=shop.co.uk',
+      'old=1; Max-Age=0',
+      'deep=1; Path=/deep',
+    ];
     const site = await serve({ '/': { body: links('/next'), headers: { 'set-cookie': setCookie } }, '/next': '' });
-    const { paths } = await visit([`http://www.shop.co.uk:${site.port}/`], { resolver: async () => [{ address: '127.0.0.1', family: 4 }] });
+    const { paths } = await visit([`http://www.shop.co.uk:${site.port}/`], {
+      resolver: async () => [{ address: '127.0.0.1', family: 4 }],
+    });
     expect([paths, site.hits('/next')[0].headers.cookie]).toEqual([['/', '/next'], 'good=1']);
   });
 
   test('survive a resume, each in its session, and end with the run', async () => {
-    const site = await serve({ '/in': ({ query }) => ({ body: links('/me'), headers: { 'set-cookie': `user=${query.get('as')}` } }), '/me': '' });
+    const site = await serve({
+      '/in': ({ query }) => ({ body: links('/me'), headers: { 'set-cookie': `user=${query.get('as')}` } }),
+      '/me': '',
+    });
     const here = project();
-    const Users = spider({ startUrls: ['ann', 'bob'].map((name) => request(`${site.url}/in?as=${name}`, { session: name })) });
+    const Users = spider({
+      startUrls: ['ann', 'bob'].map((name) => request(`${site.url}/in?as=${name}`, { session: name })),
+    });
     await here.crawl(Users, { settings: { maxPages: 2, hostConcurrency: 1 } });
     expect(site.hits('/me')).toEqual([]);
     await here.crawl(Users);
-    expect(site.hits('/me').map(({ headers }) => headers.cookie).sort()).toEqual(['user=ann', 'user=bob']);
-    expect(JSON.stringify([await here.sql('SELECT * FROM memos'), await here.sql('SELECT headers FROM fetches')])).not.toContain('user=');
+    expect(
+      site
+        .hits('/me')
+        .map(({ headers }) => headers.cookie)
+        .sort(),
+    ).toEqual(['user=ann', 'user=bob']);
+    expect(
+      JSON.stringify([await here.sql('SELECT * FROM memos'), await here.sql('SELECT headers FROM fetches')]),
+    ).not.toContain('user=');
   });
 });
 
@@ -153,22 +221,37 @@ describe('conditional requests', () => {
 
   test('a 304 hands the stored body to the callback, so links are followed and items seen', async () => {
     const site = await serve({
-      '/': ({ headers }) => (headers['if-none-match'] === 'W/"v1"' ? { status: 304 } : { body: `<h1>é</h1>${links('/b')}`, headers: { etag: 'W/"v1"' } }),
-      '/b': ({ headers }) => (headers['if-modified-since'] === modified ? { status: 304 } : { body: '', headers: { 'last-modified': modified } }),
+      '/': ({ headers }) =>
+        headers['if-none-match'] === 'W/"v1"'
+          ? { status: 304 }
+          : { body: `<h1>é</h1>${links('/b')}`, headers: { etag: 'W/"v1"' } },
+      '/b': ({ headers }) =>
+        headers['if-modified-since'] === modified
+          ? { status: 304 }
+          : { body: '', headers: { 'last-modified': modified } },
     });
     const { here } = await visit([site.url]);
     for (const _ of [2, 3]) {
       const report = await here.crawl(spider({ startUrls: [site.url] }));
-      expect(report).toMatchObject({ items: { unchanged: 2, gone: 0 }, counts: { 'status.304': 2, 'pages.notModified': 2 } });
+      expect(report).toMatchObject({
+        items: { unchanged: 2, gone: 0 },
+        counts: { 'status.304': 2, 'pages.notModified': 2 },
+      });
     }
     expect(await here.sql("SELECT count(*) AS n FROM snapshots WHERE url NOT LIKE '%robots.txt'")).toEqual([{ n: 2 }]);
   });
 
   test.each([
-    ['its body is gone', (here) => here.store(({ db }) => db.run('UPDATE snapshots SET body = NULL, pruned_at = 1')), {}],
+    [
+      'its body is gone',
+      (here) => here.store(({ db }) => db.run('UPDATE snapshots SET body = NULL, pruned_at = 1')),
+      {},
+    ],
     ['a header that Vary names has changed', () => {}, { headers: { 'accept-language': 'de' } }],
   ])('no validator is sent when %s, and the page is stored whole again', async (_, change, settings) => {
-    const site = await serve({ '/': { body: 'page', headers: { etag: '"v1"', vary: 'Accept-Encoding, Accept-Language' } } });
+    const site = await serve({
+      '/': { body: 'page', headers: { etag: '"v1"', vary: 'Accept-Encoding, Accept-Language' } },
+    });
     const { here } = await visit([site.url]);
     await change(here);
     await here.crawl(spider({ startUrls: [site.url] }), { settings });
@@ -178,7 +261,13 @@ describe('conditional requests', () => {
   });
 
   test('a 304 for another strong ETag is not believed', async () => {
-    const site = await serve({ '/': ({ headers, nth }) => ({ status: headers['if-none-match'] ? 304 : 200, body: `<h1>${nth}</h1>`, headers: { etag: `"${nth}"` } }) });
+    const site = await serve({
+      '/': ({ headers, nth }) => ({
+        status: headers['if-none-match'] ? 304 : 200,
+        body: `<h1>${nth}</h1>`,
+        headers: { etag: `"${nth}"` },
+      }),
+    });
     const { here } = await visit([site.url]);
     await here.crawl(spider({ startUrls: [site.url] }));
     expect(await here.items()).toEqual([{ path: '/', text: '3' }]);

@@ -28,13 +28,24 @@ const Offer = defineItem({
 
 test('a missing value satisfies nullable at any depth', async () => {
   const { items } = await store([Offer({ id: 'a', seller: { name: 'Ann' }, sizes: [{}] })]);
-  expect(items).toEqual([{ id: 'a', price: null, state: 'new', seller: { name: 'Ann', phone: null }, sizes: [{ label: null }] }]);
+  expect(items).toEqual([
+    { id: 'a', price: null, state: 'new', seller: { name: 'Ann', phone: null }, sizes: [{ label: null }] },
+  ]);
 });
 
 test('a reject keeps every field, reason and value, with its URL and snapshot', async () => {
-  const bad = Offer({ id: 'a', price: 'call us', state: 'worn', seller: { fax: '1' }, prise: 3, extra: { a: 1, b: 2 } });
+  const bad = Offer({
+    id: 'a',
+    price: 'call us',
+    state: 'worn',
+    seller: { fax: '1' },
+    prise: 3,
+    extra: { a: 1, b: 2 },
+  });
   const { rejects, items, site, report } = await store([bad, Offer({ id: 'b' })]);
-  expect(rejects).toMatchObject([{ type: 'offer', url: `${site.url}/`, snapshotId: expect.stringMatching(/^[0-9a-f]{64}$/), item: { prise: 3 } }]);
+  expect(rejects).toMatchObject([
+    { type: 'offer', url: `${site.url}/`, snapshotId: expect.stringMatching(/^[0-9a-f]{64}$/), item: { prise: 3 } },
+  ]);
   expect(rejects[0].problems).toEqual([
     { field: 'price', reason: expect.any(String), value: 'call us' },
     { field: 'state', reason: expect.stringContaining('"new"|"used"'), value: 'worn' },
@@ -52,7 +63,11 @@ test('the first item of a key stays, and items with no key are rejects rather th
     ...[{ x: 1, y: 2 }, { y: 2, x: 1 }, { x: 2 }],
   ]);
   expect(items).toMatchObject([{ id: 'a', note: '1' }, { x: 1, y: 2 }, { x: 2 }]);
-  expect(report.counts).toMatchObject({ 'items.offer.duplicate': 2, 'items.offer.conflicting': 1, 'items.item.duplicate': 1 });
+  expect(report.counts).toMatchObject({
+    'items.offer.duplicate': 2,
+    'items.offer.conflicting': 1,
+    'items.item.duplicate': 1,
+  });
   expect(problems).toMatchObject([[{ field: 'id', reason: 'is the key, and has no value' }]]);
 });
 
@@ -62,7 +77,14 @@ test('an odd value is stored faithfully or rejected with a reason, and its neigh
   const sql = "'); DROP TABLE items; --";
   const { items, problems } = await store([
     ...[{ big: 2n ** 70n }, { at: new Date(0) }, { sql }],
-    ...[{ n: Number.NaN }, { deep: [{ text: 'a\0b' }] }, { text: '\ud83d' }, { map: new Map() }, { at: new Date('x') }, loop],
+    ...[
+      { n: Number.NaN },
+      { deep: [{ text: 'a\0b' }] },
+      { text: '\ud83d' },
+      { map: new Map() },
+      { at: new Date('x') },
+      loop,
+    ],
   ]);
   expect(items).toEqual([{ big: '1180591620717411303424' }, { at: '1970-01-01T00:00:00.000Z' }, { sql }]);
   expect(problems.map(([{ field, reason }]) => `${field.slice(0, 11)} ${reason}`)).toEqual([
@@ -81,11 +103,21 @@ test("a user's pipeline sees validated items, and may change, drop or reject the
     async process(item, context) {
       if (!Offer.is(item)) return undefined;
       if (item.state === 'used') return context.drop('second hand');
-      return item.price.amount === '0.00' ? context.reject({ field: 'price', reason: 'is zero' }) : { ...item, note: item.price.currency };
+      return item.price.amount === '0.00'
+        ? context.reject({ field: 'price', reason: 'is zero' })
+        : { ...item, note: item.price.currency };
     },
   };
-  const offers = [{ id: 'a', price: '£1.00' }, { id: 'b', state: 'used' }, { id: 'c', price: '£0.00' }].map(Offer);
-  const { items, problems, report } = await store([...offers, { plain: true }], {}, { config: { pipelines: [review] } });
+  const offers = [
+    { id: 'a', price: '£1.00' },
+    { id: 'b', state: 'used' },
+    { id: 'c', price: '£0.00' },
+  ].map(Offer);
+  const { items, problems, report } = await store(
+    [...offers, { plain: true }],
+    {},
+    { config: { pipelines: [review] } },
+  );
   expect(items).toMatchObject([{ id: 'a', note: 'GBP' }, { plain: true }]);
   expect(problems).toEqual([[{ field: 'price', reason: 'is zero' }]]);
   expect(report.counts['items.offer.dropped.second hand']).toBe(1);
@@ -99,16 +131,22 @@ test('a pipeline that throws costs its page, with the reason', async () => {
 });
 
 test('a contract may check asynchronously', async () => {
-  const Checked = defineItem({ name: 'checked', key: ['id'], schema: z.object({ id: z.string().refine(async (id) => id !== 'b', 'is banned') }) });
+  const Checked = defineItem({
+    name: 'checked',
+    key: ['id'],
+    schema: z.object({ id: z.string().refine(async (id) => id !== 'b', 'is banned') }),
+  });
   const { items, problems } = await store([Checked({ id: 'a' }), Checked({ id: 'b' })]);
   expect([items, problems]).toEqual([[{ id: 'a' }], [[{ field: 'id', reason: 'is banned', value: 'b' }]]]);
 });
 
-test("a view follows its contract, whatever the type and its fields are called", async () => {
+test('a view follows its contract, whatever the type and its fields are called', async () => {
   const typeOf = (shape) => defineItem({ name: 'runs', key: ['id'], schema: z.object({ id: z.int(), ...shape }) });
   const First = typeOf({ 'it"s; odd': z.string(), 价格: z.number(), sold: z.boolean() });
   const { here, site } = await store([First({ id: 1, 'it"s; odd': 'x', 价格: 1.5, sold: true })]);
-  expect(await here.sql('SELECT id, "it""s; odd" AS odd, 价格, sold FROM item_runs')).toEqual([{ id: 1, odd: 'x', 价格: 1.5, sold: 1 }]);
+  expect(await here.sql('SELECT id, "it""s; odd" AS odd, 价格, sold FROM item_runs')).toEqual([
+    { id: 1, odd: 'x', 价格: 1.5, sold: 1 },
+  ]);
   const Second = typeOf({ tags: z.array(z.string()) });
   await here.crawl(spider({ startUrls: [site.url], parse: () => Second({ id: 1, tags: ['a'] }) }));
   expect(await here.sql('SELECT id, tags FROM item_runs')).toEqual([{ id: 1, tags: '["a"]' }]);

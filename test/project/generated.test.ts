@@ -28,10 +28,22 @@ test('every command has an example in its help, and is in the manual', async () 
 });
 
 test('every link in the manual leads somewhere, and the README lists every page', () => {
-  const pages = readdirSync(join(ROOT, 'docs')).filter((name) => name.endsWith('.md')).map((name) => `docs/${name}`);
-  const anchorsOf = (path) => [...read(path).matchAll(/^#+ (.*)/gm)].map(([, title]) => title.toLowerCase().replace(/[^\w -]/g, '').replaceAll(' ', '-'));
+  const pages = readdirSync(join(ROOT, 'docs'))
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`);
+  const anchorsOf = (path) =>
+    [...read(path).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
   const broken = ['README.md', ...pages].flatMap((page) =>
-    [...read(page).replace(/^```.*?^```|`[^`\n]*`/gms, '').matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)]
+    [
+      ...read(page)
+        .replace(/^```.*?^```|`[^`\n]*`/gms, '')
+        .matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g),
+    ]
       .filter(([, path, anchor]) => {
         const target = path ? join(dirname(page), path) : page;
         return !existsSync(join(ROOT, target)) || (anchor && !anchorsOf(target).includes(anchor));

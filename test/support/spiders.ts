@@ -1,6 +1,10 @@
 import { defineItem, Spider, z } from 'spinneret';
 
-export const Page = defineItem({ name: 'page', key: ['path'], schema: z.object({ path: z.string(), text: z.string().nullable() }) });
+export const Page = defineItem({
+  name: 'page',
+  key: ['path'],
+  schema: z.object({ path: z.string(), text: z.string().nullable() }),
+});
 
 /** A spider class with these fields and methods. Without a `parse`, it follows every link and yields a `Page`. */
 export function spider(members) {

@@ -1,10 +1,28 @@
 // Compiled by types.test.ts against the built declarations. Each line that is expected to fail must fail.
-import { crawl, defineItem, type Failure, type Middleware, money, type Pipeline, type Response, request, type Settings, Spider, z } from 'spinneret';
+import {
+  crawl,
+  defineItem,
+  type Failure,
+  type Middleware,
+  money,
+  type Pipeline,
+  type Response,
+  request,
+  type Settings,
+  Spider,
+  z,
+} from 'spinneret';
 
 const Book = defineItem({
   name: 'book',
   key: ['url'],
-  schema: z.object({ url: z.url(), price: money(), state: z.enum(['new', 'used']), seller: z.object({ name: z.string() }), tags: z.array(z.string()) }),
+  schema: z.object({
+    url: z.url(),
+    price: money(),
+    state: z.enum(['new', 'used']),
+    seller: z.object({ name: z.string() }),
+    tags: z.array(z.string()),
+  }),
 });
 
 // @ts-expect-error the key must be a field
@@ -19,7 +37,12 @@ class Books extends Spider {
   name = 'books';
   startUrls = [this.args.url, request('https://a.test/', this.book, { data: { category: 'all' } })];
   items = [Book];
-  settings = { delay: '500ms', scope: 'seed', alerts: [{ type: 'slack', url: 'https://a.test/' }], hosts: { 'a.test': { delay: 0 } } };
+  settings = {
+    delay: '500ms',
+    scope: 'seed',
+    alerts: [{ type: 'slack', url: 'https://a.test/' }],
+    hosts: { 'a.test': { delay: 0 } },
+  };
 
   *parse(response: Response) {
     const text = response.css('p').text();
@@ -31,7 +54,11 @@ class Books extends Spider {
 
     yield* response.followAll('a');
     yield* response.followAll(response.links(), this.parse, { priority: 1 });
-    yield response.follow(response.css('a'), this.book, { data: { category: 'all' }, onError: this.lost, render: { steps: [{ click: 'a' }] } });
+    yield response.follow(response.css('a'), this.book, {
+      data: { category: 'all' },
+      onError: this.lost,
+      render: { steps: [{ click: 'a' }] },
+    });
     yield response.follow(text, this.optional);
     yield response.submit('form', this.book, { data: { category: 'all' }, form: { q: 'x' }, click: false });
     yield request('https://a.test/', { method: 'POST', json: { a: 1 } });
@@ -75,10 +102,16 @@ class Typed extends Spider.withArgs(z.object({ pages: z.coerce.number() })) {
 // @ts-expect-error a duration with no unit
 ({ delay: 2 }) satisfies Settings;
 
-const sign: Middleware = { name: 'sign', handle: (request, next, { secret }) => next({ ...request, headers: { key: secret('KEY') } }) };
+const sign: Middleware = {
+  name: 'sign',
+  handle: (request, next, { secret }) => next({ ...request, headers: { key: secret('KEY') } }),
+};
 // @ts-expect-error a middleware returns an outcome
 const _silent: Middleware = { name: 'silent', handle() {} };
-const cheap: Pipeline = { name: 'cheap', process: (item, { drop }) => (Book.is(item) && item.price.amount.length > 5 ? drop('dear') : item) };
+const cheap: Pipeline = {
+  name: 'cheap',
+  process: (item, { drop }) => (Book.is(item) && item.price.amount.length > 5 ? drop('dear') : item),
+};
 
 const report = await crawl(Books, {
   middlewares: [sign, { after: 'cookies', use: sign }, { remove: 'robots' }],

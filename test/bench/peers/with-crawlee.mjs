@@ -21,15 +21,10 @@ const handlers = {
     }
     await enqueueLinks({ selector: 'a.ware', label: 'ware' });
   },
-  async docs({ $, request, contentType, addRequests }) {
+  async docs({ $, request, contentType, enqueueLinks }) {
     if (contentType.type !== 'text/html') return void rows.push({ url: request.url });
     rows.push({ url: request.url, title: $('title').first().text() });
-    // A set, since a Request for each of many links to one page would cost Crawlee more than it need.
-    const hrefs = new Set([...$('a[href]')].map((link) => link.attribs.href.split('#')[0]));
-    const targets = [...hrefs]
-      .map((href) => URL.parse(href, request.url))
-      .filter((target) => target?.origin === new URL(url).origin);
-    await addRequests(targets.map(String));
+    await enqueueLinks();
   },
 };
 

@@ -1,10 +1,10 @@
 """Does a benchmark's job with Scrapy, keeping nothing but the rows: python with_scrapy.py JOB URL OUT"""
 import sys
-from urllib.parse import urldefrag
 
 from scrapy import Request, Spider
 from scrapy.crawler import CrawlerProcess
 from scrapy.http import HtmlResponse
+from scrapy.linkextractors import LinkExtractor
 
 job, url, out = sys.argv[1:]
 
@@ -30,16 +30,14 @@ class Shop(Spider):
 
 class Docs(Spider):
     name = "docs"
-    allowed_domains = ["127.0.0.1"]
+    links = LinkExtractor(allow=r"^http://127\.0\.0\.1")
 
     def parse(self, response):
         if not isinstance(response, HtmlResponse):
             yield dict(url=response.url)
             return
         yield dict(url=response.url, title=response.css("title::text").get())
-        # A set, since a Request for each of many links to one page would cost Scrapy more than it need.
-        targets = {response.urljoin(href) for href in {urldefrag(href).url for href in response.xpath("//a/@href").getall()}}
-        yield from (Request(target) for target in targets if target.startswith("http"))
+        yield from (response.follow(link) for link in self.links.extract_links(response))
 
 
 async def start(self):
