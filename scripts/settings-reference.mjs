@@ -17,7 +17,8 @@ function rows(shape, prefix) {
   return Object.entries(shape).flatMap(([key, schema]) => {
     const inner = unwrap(schema);
     const name = prefix + key;
-    if (inner instanceof z.ZodObject) return rows(inner.shape, `${name}.`);
+    if (inner instanceof z.ZodObject && Object.values(inner.shape).every(describe))
+      return rows(inner.shape, `${name}.`);
     const meaning = describe(schema);
     if (!meaning) throw new Error(`The setting ${name} has no description.`);
     const choices =

@@ -25,7 +25,7 @@ export function failureLogger(log: Log): Listeners {
     },
     reject({ type, url, problems }) {
       const reasons = problems.map(({ field, reason }) => (field ? `${field}: ${reason}` : reason));
-      tell(`${type} ${problems[0]?.field}`, `Rejected a ${type} from ${url}: ${reasons.join('; ')}`);
+      tell(`${type} ${problems[0]?.field}`, `Rejected the ${type} from ${url}: ${reasons.join('; ')}`);
     },
   };
 }

@@ -69,7 +69,8 @@ export async function findRun(
   const filter = { tenant, spider, args: args && Object.keys(args).length > 0 ? args : undefined, limit: 1 };
   const run = id === undefined ? (await store.runs.list(filter))[0] : await store.runs.get(id);
   if (run?.tenant === tenant && (spider === undefined || run.spider === spider)) return run;
-  const of = spider === undefined ? '' : ` of "${spider}"`;
+  const of =
+    spider === undefined ? '' : ` of "${spider}"${filter.args && id === undefined ? ' with these arguments' : ''}`;
   if (id !== undefined) throw new UsageError(`There is no run ${id}${of}. "spinneret runs" lists them.`);
   const names = [...spiderFiles(dir).keys()];
   const guess = spider === undefined || names.includes(spider) ? '' : didYouMean(spider, names);

@@ -45,8 +45,8 @@ export class Host implements HostGate {
   }
 
   get opensAt(): number {
-    // The clock rounds down, so one more millisecond keeps the true gap from falling short.
-    const paced = this.spacing > 0 ? this.lastSent + this.spacing + 1 : 0;
+    // A little more, since the clock rounds down and one request may be held up on its way where the next is not.
+    const paced = this.spacing > 0 ? this.lastSent + this.spacing + 1 + Math.min(10, this.spacing / 100) : 0;
     return Math.max(paced, this.#pause.until, this.#yielded.until);
   }
 
