@@ -1,6 +1,7 @@
 /// <reference types="node" preserve="true" />
 export { z } from 'zod';
 export { type CrawlOptions, crawl } from './app/crawl.js';
+export { type WebhookOptions, webhook } from './app/delivery/webhook.js';
 export {
   type FixtureOptions,
   type FixtureResult,
@@ -9,9 +10,8 @@ export {
   type ReplayResult,
   replay,
   runFixture,
-} from './app/replay.js';
-export { urlsFrom } from './app/url-file.js';
-export { type WebhookOptions, webhook } from './app/webhook-exporter.js';
+} from './app/replay/index.js';
+export { urlsFrom } from './app/url-file/index.js';
 export type { Clock } from './core/clock.js';
 export { type Config, defineConfig } from './core/config.js';
 export { FetchFailed, type PageContext, type RunContext } from './core/context.js';

@@ -9,7 +9,7 @@ import type { Ending } from '../engine/engine.js';
 import { profileOf } from '../health/baseline.js';
 import { addGone } from '../health/figures.js';
 import type { Report } from '../health/report.js';
-import { queueAlerts } from './alerts.js';
+import { queueAlerts } from './alerts/index.js';
 import { isPartial, judge } from './health/judge.js';
 import type { Plan } from './plan.js';
 

@@ -6,7 +6,7 @@ import { plural } from '../core/text.js';
 import type { Report } from '../health/report.js';
 import type { Attendant } from './attendant.js';
 import { conclude } from './conclude.js';
-import { deliver, subscriptionsOf } from './delivery.js';
+import { deliver, subscriptionsOf } from './delivery/index.js';
 import { monitor } from './monitor.js';
 import { isAlive, thisProcess } from './owner.js';
 import { type Plan, type PlanOptions, planOf } from './plan.js';

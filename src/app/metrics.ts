@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { openFaults, waitingAlerts } from '../../storage/alerts.js';
-import { spiderSummaries } from '../../storage/alerts-marks.js';
+import { openFaults, waitingAlerts } from '../../storage/alerts/index.js';
+import { spiderSummaries } from '../../storage/alerts/marks.js';
 import type { Store } from '../../storage/store.js';
 import { messageOf, OperationalError } from '../core/errors.js';
 import type { RunIdentity } from '../core/records.js';

@@ -11,7 +11,7 @@ import { shortHash } from '../core/request-key.js';
 import { type Ending, Engine } from '../engine/engine.js';
 import type { EngineParts } from '../engine/runtime.js';
 import { makeResponse } from '../extract/response.js';
-import type { CrashGuard } from './alerts-crash.js';
+import type { CrashGuard } from './alerts/crash.js';
 import { failureLogger } from './failure-log.js';
 import { isAlive, thisProcess } from './owner.js';
 import type { Plan } from './plan.js';
@@ -61,7 +61,7 @@ async function budgetFor({ settings, secrets, clock, log }: Plan, store: Store):
   if (settings.redis === undefined)
     return new SharedTurns(store.db, clock, thisProcess(), (owner) => isAlive(owner, Date.now()));
   const stored = await storedPauses(store.db, clock);
-  const { openRedisBudget } = await import('../../storage/fleet-budget.js');
+  const { openRedisBudget } = await import('../../storage/fleet/budget.js');
   const url = secrets.reveal(settings.redis, encodeURIComponent);
   return openRedisBudget(url, stored, { clock, log, lease: settings.fleet.lockTime });
 }

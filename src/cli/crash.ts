@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { CrashGuard } from '../app/alerts-crash.js';
+import { CrashGuard } from '../app/alerts/crash.js';
 import { Secrets } from '../core/secret.js';
 import { printableLines } from '../core/text.js';
 

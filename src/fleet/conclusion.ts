@@ -1,8 +1,8 @@
-import { TaskRun } from '../../storage/fleet-runs.js';
+import { TaskRun } from '../../storage/fleet/runs.js';
 import type { Store } from '../../storage/store.js';
-import { Tasks } from '../../storage/tasks.js';
+import { Tasks } from '../../storage/tasks/index.js';
 import { conclude } from '../app/conclude.js';
-import { subscriptionsOf } from '../app/delivery.js';
+import { subscriptionsOf } from '../app/delivery/index.js';
 import type { Plan } from '../app/plan.js';
 import { LostOwnership, StoreUnavailable } from '../core/errors.js';
 import type { Progress } from '../core/progress.js';

@@ -1,6 +1,6 @@
-import { TaskRun } from '../../storage/fleet-runs.js';
+import { TaskRun } from '../../storage/fleet/runs.js';
 import type { Store } from '../../storage/store.js';
-import { Tasks } from '../../storage/tasks.js';
+import { Tasks } from '../../storage/tasks/index.js';
 import type { CrawlOptions } from '../app/crawl.js';
 import { outputTargets, writeItems } from '../app/output.js';
 import { type Plan, planOf } from '../app/plan.js';

@@ -1,6 +1,6 @@
-import { TaskRun } from '../../storage/fleet-runs.js';
+import { TaskRun } from '../../storage/fleet/runs.js';
 import type { Store } from '../../storage/store.js';
-import { Tasks } from '../../storage/tasks.js';
+import { Tasks } from '../../storage/tasks/index.js';
 import { middlewaresOf, pipelinesOf } from '../app/built-ins.js';
 import { type Plan, planOf } from '../app/plan.js';
 import { loadSpider } from '../app/project.js';

@@ -1,5 +1,5 @@
-import { Tasks } from '../../storage/tasks.js';
-import type { Probe, ProbeFault } from '../app/watchdog.js';
+import { Tasks } from '../../storage/tasks/index.js';
+import type { Probe, ProbeFault } from '../app/watchdog/index.js';
 import type { Workspace } from '../app/workspace.js';
 import { plural } from '../core/text.js';
 import { FleetQueue } from './queue.js';

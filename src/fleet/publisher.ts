@@ -1,7 +1,7 @@
-import { noteDispatch } from '../../storage/fleet-runs.js';
+import { noteDispatch } from '../../storage/fleet/runs.js';
 import { Outbox } from '../../storage/outbox.js';
 import type { Store } from '../../storage/store.js';
-import { DISPATCH, type Dispatch } from '../../storage/tasks.js';
+import { DISPATCH, type Dispatch } from '../../storage/tasks/index.js';
 import type { Workspace } from '../app/workspace.js';
 import { sleep } from '../core/clock.js';
 import { messageOf } from '../core/errors.js';

@@ -1,10 +1,10 @@
 import { Queue } from 'bullmq';
 import type { Redis } from 'ioredis';
-import { connectRedis, redisLabel } from '../../storage/fleet-redis.js';
-import { fleetId } from '../../storage/fleet-runs.js';
-import { Roster } from '../../storage/fleet-workers.js';
+import { connectRedis, redisLabel } from '../../storage/fleet/redis.js';
+import { fleetId } from '../../storage/fleet/runs.js';
+import { Roster } from '../../storage/fleet/workers.js';
 import type { Store } from '../../storage/store.js';
-import type { Dispatch } from '../../storage/tasks.js';
+import type { Dispatch } from '../../storage/tasks/index.js';
 import type { Workspace } from '../app/workspace.js';
 import { OperationalError } from '../core/errors.js';
 import { checkFleetSettings } from './submit.js';

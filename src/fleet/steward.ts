@@ -1,8 +1,8 @@
-import { type Standing, TaskRun } from '../../storage/fleet-runs.js';
+import { type Standing, TaskRun } from '../../storage/fleet/runs.js';
 import type { Store } from '../../storage/store.js';
-import { queueDispatch, Tasks } from '../../storage/tasks.js';
+import { queueDispatch, Tasks } from '../../storage/tasks/index.js';
 import type { Attendant } from '../app/attendant.js';
-import { deliver } from '../app/delivery.js';
+import { deliver } from '../app/delivery/index.js';
 import { monitor } from '../app/monitor.js';
 import { isAlive } from '../app/owner.js';
 import { emitterFor } from '../app/work.js';

@@ -1,5 +1,5 @@
 import { isPostgresUrl, type Store } from '../../storage/store.js';
-import { Tasks } from '../../storage/tasks.js';
+import { Tasks } from '../../storage/tasks/index.js';
 import type { Workspace } from '../app/workspace.js';
 import { UsageError } from '../core/errors.js';
 import type { NewTask, Task } from '../core/task.js';

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { RedisBudget } from '../../storage/fleet-budget.js';
-import { TaskRun } from '../../storage/fleet-runs.js';
-import type { WorkerBeat } from '../../storage/fleet-workers.js';
+import { RedisBudget } from '../../storage/fleet/budget.js';
+import { TaskRun } from '../../storage/fleet/runs.js';
+import type { WorkerBeat } from '../../storage/fleet/workers.js';
 import type { Store } from '../../storage/store.js';
-import { Tasks } from '../../storage/tasks.js';
-import type { CrashGuard } from '../app/alerts-crash.js';
+import { Tasks } from '../../storage/tasks/index.js';
+import type { CrashGuard } from '../app/alerts/crash.js';
 import { thisProcess } from '../app/owner.js';
 import { type Workspace, type WorkspaceOptions, withStore, workspaceOf } from '../app/workspace.js';
 import { sleep } from '../core/clock.js';

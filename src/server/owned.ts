@@ -2,7 +2,7 @@
 import { type CurrentItem, findItem } from '../../storage/item-search.js';
 import { type Sight, sightOf } from '../../storage/last-good.js';
 import type { LoadedSnapshot } from '../../storage/snapshots/index.js';
-import { SnapshotLibrary } from '../app/snapshots.js';
+import { SnapshotLibrary } from '../app/snapshots/index.js';
 import type { RunRecord } from '../core/records.js';
 import { isSnapshotId } from '../core/snapshot.js';
 import type { Task } from '../core/task.js';

@@ -1,7 +1,7 @@
 // What the API and the dashboard both read, in pages of a bounded size.
 import { z } from 'zod';
 import type { ItemFilter, Reach } from '../../storage/item-search.js';
-import { TaskClaims } from '../../storage/task-claims.js';
+import { TaskClaims } from '../../storage/tasks/claims.js';
 import type { Progress } from '../core/progress.js';
 import type { RunRecord } from '../core/records.js';
 import type { Caller } from './service.js';

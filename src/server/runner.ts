@@ -1,6 +1,6 @@
 import type { Store } from '../../storage/store.js';
-import { TaskClaims } from '../../storage/task-claims.js';
-import { Tasks } from '../../storage/tasks.js';
+import { TaskClaims } from '../../storage/tasks/claims.js';
+import { Tasks } from '../../storage/tasks/index.js';
 import { isAlive, thisProcess } from '../app/owner.js';
 import type { Workspace } from '../app/workspace.js';
 import type { Task } from '../core/task.js';

@@ -1,6 +1,6 @@
 import { Cron } from 'croner';
 import { lastFiring, recordFiring } from '../../storage/schedules.js';
-import { taskIdByKey } from '../../storage/task-lookup.js';
+import { taskIdByKey } from '../../storage/tasks/lookup.js';
 import { messageOf, UsageError } from '../core/errors.js';
 import { canonicalJson } from '../core/json.js';
 import { shortHash } from '../core/request-key.js';

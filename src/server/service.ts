@@ -1,5 +1,5 @@
 import type { Store } from '../../storage/store.js';
-import type { Tasks } from '../../storage/tasks.js';
+import type { Tasks } from '../../storage/tasks/index.js';
 import type { Tokens } from '../../storage/tokens.js';
 import type { Workspace } from '../app/workspace.js';
 import type { Catalogue } from './catalogue.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { taskIdByKey, taskIdOfRun } from '../../storage/task-lookup.js';
+import { taskIdByKey, taskIdOfRun } from '../../storage/tasks/lookup.js';
 import { StoreUnavailable } from '../core/errors.js';
 import type { RunRecord } from '../core/records.js';
 import type { NewTask, Task } from '../core/task.js';

@@ -1,9 +1,9 @@
 import { createHmac } from 'node:crypto';
 import { Spider, secret } from 'spinneret';
 import { expect, it, vi } from 'vitest';
-import { deliverWaiting } from '../../src/app/delivery.js';
+import { deliverWaiting } from '../../src/app/delivery/index.js';
+import { webhook } from '../../src/app/delivery/webhook.js';
 import { planOf } from '../../src/app/plan.js';
-import { webhook } from '../../src/app/webhook-exporter.js';
 import { addToOutbox, Outbox } from '../../storage/outbox.js';
 import { project } from '../support/project.js';
 import { serve } from '../support/site.js';

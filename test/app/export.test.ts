@@ -4,9 +4,9 @@ import { text } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
 import { Spider } from 'spinneret';
 import { expect, it, vi } from 'vitest';
-import { streamExport } from '../../src/app/export.js';
+import { streamExport } from '../../src/app/export/index.js';
 import { outputTargets } from '../../src/app/output.js';
-import { book, shop } from './snapshots-shop.js';
+import { book, shop } from './snapshots/shop.js';
 
 async function crawledTwice() {
   const s = await shop({ '/a': book('三体'), '/b': book('old'), '/c': book('going') });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { defineItem, file, Spider, z } from 'spinneret';
 import { expect, test } from 'vitest';
 import { createFixture } from '../../src/app/fixture/create.js';
-import { fixturesOf, runFixture } from '../../src/app/replay.js';
+import { fixturesOf, runFixture } from '../../src/app/replay/index.js';
 import { project } from '../support/project.js';
 import { links, serve } from '../support/site.js';
 

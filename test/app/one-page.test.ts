@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { request, Spider } from 'spinneret';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Fetcher, fetchOne } from '../../src/app/one-page.js';
+import { Fetcher, fetchOne } from '../../src/app/one-page/index.js';
 import { project } from '../support/project.js';
 import { redirect, serve } from '../support/site.js';
 

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { request, Spider, secret } from 'spinneret';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { replay } from '../../src/app/replay.js';
+import { replay } from '../../src/app/replay/index.js';
 import { browserSettings } from '../../src/core/settings/browser.js';
 import { findBrowser } from '../../src/download/browser/find/index.js';
 import { marked } from '../support/browser-processes.js';

@@ -2,7 +2,7 @@ import { defineItem, request, Spider, z } from 'spinneret';
 import { expect, onTestFinished, test } from 'vitest';
 import { createFixture } from '../../src/app/fixture/create.js';
 import { findItems } from '../../src/app/history.js';
-import { replay, runFixture } from '../../src/app/replay.js';
+import { replay, runFixture } from '../../src/app/replay/index.js';
 import { workspaceOf } from '../../src/app/workspace.js';
 import { changesOf } from '../../storage/history.js';
 import { CLEAN_ENV, project } from '../support/project.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { replay } from '../../src/app/replay.js';
+import { replay } from '../../src/app/replay/index.js';
 import { project } from '../support/project.js';
 import { links, serve } from '../support/site.js';
 import { Pages } from './health/shop.js';

@@ -2,7 +2,7 @@ import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { defineItem, file, request, Spider, secret, sitemap, stopSite, z } from 'spinneret';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { replay } from '../../src/app/replay.js';
+import { replay } from '../../src/app/replay/index.js';
 import { project } from '../support/project.js';
 import { links, redirect, serve } from '../support/site.js';
 

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
-import { urlsFrom } from '../../src/app/url-file.js';
+import { urlsFrom } from '../../src/app/url-file/index.js';
 import { UsageError } from '../../src/core/errors.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'url-file-'));

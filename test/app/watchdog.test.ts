@@ -2,12 +2,12 @@ import { EventEmitter, once } from 'node:events';
 import { hostname } from 'node:os';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { metricsText } from '../../src/app/metrics.js';
-import { checkOnce } from '../../src/app/watchdog.js';
-import { watch } from '../../src/app/watchdog-loop.js';
+import { checkOnce } from '../../src/app/watchdog/index.js';
+import { watch } from '../../src/app/watchdog/loop.js';
 import { workspaceOf } from '../../src/app/workspace.js';
 import { project } from '../support/project.js';
 import { lacks, startPostgres } from '../support/servers.js';
-import { desk, HOUR, MINUTE, receiver, shop, skippingClock } from './alerts-fixtures.js';
+import { desk, HOUR, MINUTE, receiver, shop, skippingClock } from './alerts/fixtures.js';
 
 const PATIENT = { timeout: 20_000 };
 const ELSEWHERE = { machine: 'elsewhere', pid: 1 };

@@ -5,7 +5,7 @@ import { emptyCommit } from '../../src/core/store.js';
 import { TaskConflict } from '../../src/core/task.js';
 import { SqlShard } from '../../storage/shard.js';
 import { Store } from '../../storage/store.js';
-import { Tasks } from '../../storage/tasks.js';
+import { Tasks } from '../../storage/tasks/index.js';
 import { project } from '../support/project.js';
 import { links, redirect, serve } from '../support/site.js';
 

@@ -9,7 +9,7 @@ import { parseRobots } from '../../core/robots.js';
 import type { SpiderClass } from '../../core/spider.js';
 import { latencyOf } from '../../health/figures.js';
 import { type Estimate, estimate, type Point, readiness, type StartSite } from '../../health/readiness.js';
-import { Fetcher, type FetchOptions } from '../one-page.js';
+import { Fetcher, type FetchOptions } from '../one-page/index.js';
 import { type Plan, planOf } from '../plan.js';
 import { databaseOf, withStore } from '../workspace.js';
 

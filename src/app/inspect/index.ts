@@ -6,7 +6,7 @@ import { parseRobots } from '../../core/robots.js';
 import { truncate } from '../../core/text.js';
 import { siteOf } from '../../core/url.js';
 import { readSitemap } from '../../extract/sitemap.js';
-import { Fetcher, type FetchOptions } from '../one-page.js';
+import { Fetcher, type FetchOptions } from '../one-page/index.js';
 import {
   type Advice,
   adviceOnPage,

@@ -1,4 +1,4 @@
-import { readMark, saveMark } from '../../../storage/alerts-marks.js';
+import { readMark, saveMark } from '../../../storage/alerts/marks.js';
 import type { Sql } from '../../../storage/sql.js';
 import type { RunIdentity } from '../../core/records.js';
 import { resolveSettings, variableOf } from '../../core/settings/resolve.js';

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { inspect } from 'node:util';
-import type { parseOne } from '../../app/one-page-parse.js';
+import type { parseOne } from '../../app/one-page/parse.js';
 import type { Response } from '../../core/response.js';
 import { plural, printable, printableLines } from '../../core/text.js';
 import { print, printJson } from '../print.js';

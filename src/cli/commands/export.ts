@@ -19,7 +19,7 @@ const tell = (message: string): void => void process.stderr.write(`${printable(m
 
 async function exportItems(spider: string, flags: ExportFlags): Promise<void> {
   const { outputTargets } = await import('../../app/output.js');
-  const { prepareExport } = await import('../../app/export.js');
+  const { prepareExport } = await import('../../app/export/index.js');
   const { output = ['-'], run: runId, changes, since, type } = flags;
   const workspace = await workspaceFor(flags);
   const toStdout = output.includes('-');
@@ -29,7 +29,7 @@ async function exportItems(spider: string, flags: ExportFlags): Promise<void> {
     throw new UsageError(`${format} is not text, so it is not written to a terminal. Add -o FILE.`);
   }
   const stdout = process.stdout.isTTY
-    ? (await import('../../app/export-terminal.js')).terminal(process.stdout)
+    ? (await import('../../app/export/terminal.js')).terminal(process.stdout)
     : undefined;
   // A clean stop removes the half-written temporary file.
   const signal = stopSignal(() => {});
@@ -51,7 +51,7 @@ async function exportItems(spider: string, flags: ExportFlags): Promise<void> {
 }
 
 async function deliver(name: string, pairs: string[], flags: CommonFlags & { discard?: string }): Promise<void> {
-  const { deliverWaiting, discardWaiting } = await import('../../app/delivery.js');
+  const { deliverWaiting, discardWaiting } = await import('../../app/delivery/index.js');
   const { planOf } = await import('../../app/plan.js');
   const { loadSpider } = await import('../../app/project.js');
   const { discard: exporter } = flags;

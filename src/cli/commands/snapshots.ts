@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type Command, Option } from 'commander';
 import type { Store } from '../../../storage/store.js';
-import { bodyOf, type CatalogFilter, parseUntil, SnapshotLibrary } from '../../app/snapshots.js';
+import { bodyOf, type CatalogFilter, parseUntil, SnapshotLibrary } from '../../app/snapshots/index.js';
 import { type Workspace, withStore } from '../../app/workspace.js';
 import { UsageError } from '../../core/errors.js';
 import { plural, printable, printableLines } from '../../core/text.js';
@@ -64,7 +64,7 @@ async function show(name: string, flags: CommonFlags & { raw?: boolean; text?: b
   }
   const snapshot = await opened(flags, ({ library }) => library.load(name));
   if (flags.raw) return void (process.stdout.write(bodyOf(snapshot)) || (await once(process.stdout, 'drain')));
-  const { linesOf, sourceOf } = await import('../../app/snapshots-text.js');
+  const { linesOf, sourceOf } = await import('../../app/snapshots/text.js');
   const { body, ...meta } = snapshot;
   const text = body && (flags.text ? linesOf(snapshot, true)?.join('\n') : sourceOf(snapshot));
   if (flags.json) return printJson({ ...meta, text });
@@ -84,7 +84,7 @@ async function show(name: string, flags: CommonFlags & { raw?: boolean; text?: b
 }
 
 async function diff(first: string, second: string | undefined, flags: CommonFlags & { text?: boolean }): Promise<void> {
-  const { diffSnapshots } = await import('../../app/snapshots-diff.js');
+  const { diffSnapshots } = await import('../../app/snapshots/diff.js');
   const found = await opened(flags, ({ library }) => diffSnapshots(library, first, second, { textOnly: flags.text }));
   if (flags.json) return printJson(found);
   const side = ({ id, fetchedAt, status, size, url }: typeof found.before): string =>
@@ -134,7 +134,7 @@ const KEPT_FOR = {
 };
 
 async function prune(flags: CommonFlags & { dryRun?: boolean }): Promise<void> {
-  const { pruneSnapshots } = await import('../../app/snapshots-prune.js');
+  const { pruneSnapshots } = await import('../../app/snapshots/prune.js');
   const report = await opened(flags, ({ workspace, store }) =>
     pruneSnapshots(workspace, store, { dryRun: flags.dryRun }),
   );

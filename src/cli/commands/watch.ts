@@ -1,12 +1,12 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { discardAlerts, openFaults, waitingAlerts } from '../../../storage/alerts.js';
+import { discardAlerts, openFaults, waitingAlerts } from '../../../storage/alerts/index.js';
 import { isPostgresUrl } from '../../../storage/store.js';
-import { wasRefused } from '../../app/alerts-delivery.js';
-import { testChannels } from '../../app/alerts-send.js';
+import { wasRefused } from '../../app/alerts/delivery.js';
+import { testChannels } from '../../app/alerts/send.js';
 import { planOf } from '../../app/plan.js';
 import { loadSpider } from '../../app/project.js';
-import type { WatchResult } from '../../app/watchdog.js';
-import { watch } from '../../app/watchdog-loop.js';
+import type { WatchResult } from '../../app/watchdog/index.js';
+import { watch } from '../../app/watchdog/loop.js';
 import { type Workspace, withStore } from '../../app/workspace.js';
 import { UsageError } from '../../core/errors.js';
 import { plural, printable } from '../../core/text.js';

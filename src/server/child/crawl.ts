@@ -1,6 +1,6 @@
 import type { Store } from '../../../storage/store.js';
-import { TaskClaims } from '../../../storage/task-claims.js';
-import { Tasks } from '../../../storage/tasks.js';
+import { TaskClaims } from '../../../storage/tasks/claims.js';
+import { Tasks } from '../../../storage/tasks/index.js';
 import { crawl } from '../../app/crawl.js';
 import { thisProcess } from '../../app/owner.js';
 import { type WorkspaceOptions, withStore, workspaceOf } from '../../app/workspace.js';

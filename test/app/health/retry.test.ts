@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { retryDeadLetters } from '../../../src/app/health/retry.js';
 import { thisProcess } from '../../../src/app/owner.js';
-import { replay } from '../../../src/app/replay.js';
+import { replay } from '../../../src/app/replay/index.js';
 import { workspaceOf } from '../../../src/app/workspace.js';
 import { checksOf, Pages, smallSite } from './shop.js';
 

@@ -1,0 +1,113 @@
+import { UsageError } from '../../core/errors.js';
+import type { SnapshotLibrary, SnapshotView } from './index.js';
+import { shortLinesOf } from './text.js';
+
+/** A line that was removed, added, or is in both. Its text is the page's, and must be escaped for display. */
+export interface DiffLine {
+  sign: '-' | '+' | ' ';
+  text: string;
+}
+
+type Side = Pick<SnapshotView, 'id' | 'url' | 'status' | 'fetchedAt' | 'size'>;
+
+export interface SnapshotDiff {
+  before: Side;
+  after: Side;
+  /** Whether the two bodies are the same, byte for byte. */
+  identical: boolean;
+  /** Whether either is not text, so that there are no hunks. */
+  binary: boolean;
+  /** Each run of changes, with the lines around it. */
+  hunks: DiffLine[][];
+}
+
+/** Beyond this many edits the search for the fewest stops, and what lies between the common ends counts as replaced. */
+const MOST_EDITS = 3000;
+
+const signed = (sign: DiffLine['sign'], lines: string[]): DiffLine[] => lines.map((text) => ({ sign, text }));
+
+/** Myers' algorithm. Row d holds, for each diagonal -d, -d + 2, … d, how far along `a` d edits reach. */
+function shortestEdit(a: string[], b: string[]): DiffLine[] | undefined {
+  const rows: Int32Array[] = [];
+  const reach = (d: number, i: number): number => rows[d]?.[i] ?? -1;
+  const adds = (d: number, i: number): boolean => i === 0 || reach(d - 1, i - 1) < reach(d - 1, i);
+  const start = (d: number, i: number): number =>
+    d === 0 ? 0 : adds(d, i) ? reach(d - 1, i) : reach(d - 1, i - 1) + 1;
+
+  function trace(last: number, end: number): DiffLine[] {
+    const lines: DiffLine[] = [];
+    for (let d = last, i = end; d >= 0; d--) {
+      const from = start(d, i);
+      for (let x = reach(d, i) - 1; x >= from; x--) lines.push({ sign: ' ', text: a[x] as string });
+      if (d === 0) break;
+      if (adds(d, i)) lines.push({ sign: '+', text: b[from - (2 * i - d) - 1] as string });
+      else {
+        lines.push({ sign: '-', text: a[from - 1] as string });
+        i--;
+      }
+    }
+    return lines.reverse();
+  }
+
+  for (let d = 0; d <= MOST_EDITS; d++) {
+    const row = new Int32Array(d + 1);
+    rows.push(row);
+    for (let i = 0; i <= d; i++) {
+      const diagonal = 2 * i - d;
+      let x = start(d, i);
+      while (x < a.length && a[x] === b[x - diagonal]) x++;
+      row[i] = x;
+      if (x >= a.length && x - diagonal >= b.length) return trace(d, i);
+    }
+  }
+  return undefined;
+}
+
+/** Every line of both, each marked as removed, added or common. */
+export function diffLines(a: string[], b: string[]): DiffLine[] {
+  const most = Math.min(a.length, b.length);
+  let [head, tail] = [0, 0];
+  while (head < most && a[head] === b[head]) head++;
+  while (head + tail < most && a.at(-1 - tail) === b.at(-1 - tail)) tail++;
+  const [was, is] = [a.slice(head, a.length - tail), b.slice(head, b.length - tail)];
+  const middle = shortestEdit(was, is) ?? [...signed('-', was), ...signed('+', is)];
+  return [...signed(' ', a.slice(0, head)), ...middle, ...signed(' ', a.slice(a.length - tail))];
+}
+
+function hunksOf(lines: DiffLine[], context: number): DiffLine[][] {
+  const spans: { from: number; to: number }[] = [];
+  for (const [at, { sign }] of lines.entries()) {
+    if (sign === ' ') continue;
+    const last = spans.at(-1);
+    if (last && at - context <= last.to) last.to = at + context + 1;
+    else spans.push({ from: Math.max(0, at - context), to: at + context + 1 });
+  }
+  return spans.map(({ from, to }) => lines.slice(from, to));
+}
+
+async function lastTwo(library: SnapshotLibrary, name: string): Promise<[string, string]> {
+  if (!/^https?:\/\//i.test(name)) throw new UsageError('Give two snapshot ids, or one URL for its last two versions.');
+  const [after, before] = await library.versions(name, 2);
+  if (before && after) return [before, after];
+  throw new UsageError(`There is only one version of ${name}, so there is nothing to compare it with.`);
+}
+
+/** Compares two snapshots, or the last two versions of one URL. */
+export async function diffSnapshots(
+  library: SnapshotLibrary,
+  first: string,
+  second?: string,
+  { textOnly = false, context = 2 } = {},
+): Promise<SnapshotDiff> {
+  const names: [string, string] = second === undefined ? await lastTwo(library, first) : [first, second];
+  const [before, after] = [await library.load(names[0]), await library.load(names[1])];
+  const [was, is] = [shortLinesOf(before, textOnly), shortLinesOf(after, textOnly)];
+  const side = ({ id, url, status, fetchedAt, size }: SnapshotView): Side => ({ id, url, status, fetchedAt, size });
+  return {
+    before: side(before),
+    after: side(after),
+    identical: before.sha256 === after.sha256,
+    binary: !was || !is,
+    hunks: was && is ? hunksOf(diffLines(was, is), context) : [],
+  };
+}
