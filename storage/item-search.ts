@@ -42,7 +42,10 @@ const OF_SPIDER = 'i.tenant = ? AND i.spider = ? AND i.seq > ?';
 
 const currentOf = (row: Row): CurrentItem => ({
   ...itemOf(row),
-  ...{ seq: row.seq, spider: row.spider, firstRun: row.first_run, lastRun: row.last_run },
+  seq: row.seq,
+  spider: row.spider,
+  firstRun: row.first_run,
+  lastRun: row.last_run,
   goneRun: row.gone_run ?? undefined,
 });
 

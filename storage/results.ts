@@ -63,8 +63,14 @@ export class Results {
     return mapped(
       this.#ofRun<Row>('rejects', runId, after),
       ({ id, type, url, at, snapshot_id, lineage, problems, item }) => ({
-        ...{ id, type, url, fetchedAt: at, snapshotId: snapshot_id ?? undefined, lineage: parsed<string[]>(lineage) },
-        ...{ problems: JSON.parse(problems), item: JSON.parse(item) },
+        id,
+        type,
+        url,
+        fetchedAt: at,
+        snapshotId: snapshot_id ?? undefined,
+        lineage: parsed<string[]>(lineage),
+        problems: JSON.parse(problems),
+        item: JSON.parse(item),
       }),
     );
   }

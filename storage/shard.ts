@@ -165,7 +165,7 @@ export class SqlShard implements Shard {
   async beat(progress: Progress): Promise<void> {
     const changed = await this.db.run(
       'UPDATE shards SET beat_at = ?, progress = ? WHERE run_id = ? AND shard = ? AND epoch = ?',
-      [...[progress.at, JSON.stringify(progress), this.run.id, this.index, this.epoch]],
+      [progress.at, JSON.stringify(progress), this.run.id, this.index, this.epoch],
     );
     if (changed === 0) throw this.#lost();
   }
@@ -215,13 +215,13 @@ export class SqlShard implements Shard {
     });
     if (!snapshot?.body) return undefined;
     return {
-      ...{
-        snapshotId: row.snapshot_id,
-        fetchedAt: row.fetched_at,
-        headers: JSON.parse(row.headers),
-        body: snapshot.body,
-      },
-      ...{ vary: row.vary ?? undefined, lastmod: row.lastmod ?? undefined, healthy: row.healthy === 1 },
+      snapshotId: row.snapshot_id,
+      fetchedAt: row.fetched_at,
+      headers: JSON.parse(row.headers),
+      body: snapshot.body,
+      vary: row.vary ?? undefined,
+      lastmod: row.lastmod ?? undefined,
+      healthy: row.healthy === 1,
     };
   }
 }

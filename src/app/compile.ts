@@ -96,13 +96,19 @@ async function build(
     .join('\n');
   try {
     const { outputFiles } = await esbuild.build({
-      ...{ stdin: { contents, resolveDir: dir }, absWorkingDir: dir, outfile, write: false, logLevel: 'silent' },
-      ...{ bundle: true, packages: 'external', format: 'esm', platform: 'node', target: 'node20' },
-      ...{
-        sourcemap: 'inline',
-        sourcesContent: false,
-        tsconfigRaw: { compilerOptions: { useDefineForClassFields: true } },
-      },
+      stdin: { contents, resolveDir: dir },
+      absWorkingDir: dir,
+      outfile,
+      write: false,
+      logLevel: 'silent',
+      bundle: true,
+      packages: 'external',
+      format: 'esm',
+      platform: 'node',
+      target: 'node20',
+      sourcemap: 'inline',
+      sourcesContent: false,
+      tsconfigRaw: { compilerOptions: { useDefineForClassFields: true } },
       banner: {
         js: `import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);`,
       },

@@ -71,7 +71,11 @@ export function describeChange(record: ChangeRecord): ItemChange {
   const { change, type, runId, replayed, previousJson } = record;
   const item = JSON.parse(record.json);
   return {
-    ...{ change, type, key: JSON.parse(record.key), runId, replayed },
+    change,
+    type,
+    key: JSON.parse(record.key),
+    runId,
+    replayed,
     fetchedAt: new Date(record.fetchedAt).toISOString(),
     sourceUrl: record.url,
     snapshotId: record.snapshotId ?? null,

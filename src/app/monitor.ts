@@ -66,7 +66,11 @@ function noteStart(plan: Plan, store: Store, run: RunIdentity, died?: number): P
     for (const name of [startMark(spider), startMark(spider, args)]) await saveMark(tx, tenant, name, start);
     if (died === undefined) return;
     const fault: Fault = {
-      ...{ kind: 'process', spider, args, runId: died, severity: 'critical' },
+      kind: 'process',
+      spider,
+      args,
+      runId: died,
+      severity: 'critical',
       title: `The process of run ${died} died`,
       lines: [died === id ? 'The run is being resumed, and has lost nothing.' : `Run ${id} has begun in its place.`],
     };

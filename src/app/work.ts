@@ -112,14 +112,12 @@ export async function workOn(
       middlewares,
       allowance: localAllowance(settings.maxPages),
       ...substitutes,
-      ...{
-        shard,
-        journal: guard?.freezing(journal) ?? journal,
-        transport,
-        budget,
-        makeResponse,
-        emit: emitterFor(plan),
-      },
+      shard,
+      journal: guard?.freezing(journal) ?? journal,
+      transport,
+      budget,
+      makeResponse,
+      emit: emitterFor(plan),
       async *readSitemap(...args) {
         yield* (await import('../extract/sitemap.js')).readSitemap(...args);
       },

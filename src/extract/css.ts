@@ -24,7 +24,14 @@ function selectNodes(tree: Tree, { selectors }: Query, scope: AnyNode, withScope
     domutils();
   const relative = isElement(scope) && selectors.some(isRelative);
   const adapter = {
-    ...{ getChildren, getSiblings, getText, existsOne, findAll, findOne, removeSubsets, prevElementSibling },
+    getChildren,
+    getSiblings,
+    getText,
+    existsOne,
+    findAll,
+    findOne,
+    removeSubsets,
+    prevElementSibling,
     isTag: isElement,
     getName: ({ name }: Element) => (isXml ? name : name.toLowerCase()),
     getParent: (node: Element) => (node === scope && !relative ? null : parentOf(node)),

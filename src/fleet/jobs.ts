@@ -36,8 +36,12 @@ export class Jobs {
   ) {
     const { lockTime } = workspace.settings.fleet;
     this.#worker = new Worker<JobData>(name, null, {
-      ...{ connection: queue.redis, prefix: queue.prefix, skipVersionCheck: true, autorun: false },
-      ...{ lockDuration: Math.ceil(lockTime), stalledInterval: Math.ceil(lockTime / 3) },
+      connection: queue.redis,
+      prefix: queue.prefix,
+      skipVersionCheck: true,
+      autorun: false,
+      lockDuration: Math.ceil(lockTime),
+      stalledInterval: Math.ceil(lockTime / 3),
       // A page that kills workers is set aside by the engine, so a job is never given up.
       maxStalledCount: 2 ** 31,
     }).on('error', (error) => workspace.log.debug(`BullMQ: ${messageOf(error)}`));

@@ -33,7 +33,13 @@ function begin({ plan, version, task: key }: Posting, { db, runs }: Store): Prom
     if (rival) throw new OperationalError(`It waits for task ${rival}, which has the same spider and arguments.`);
     const now = clock.now();
     const { run, resumed } = await runs.open(tx, {
-      ...{ tenant, spider: spider.name, args, kind: 'crawl', shards: settings.fleet.shards, fresh: task.fresh, now },
+      tenant,
+      spider: spider.name,
+      args,
+      kind: 'crawl',
+      shards: settings.fleet.shards,
+      fresh: task.fresh,
+      now,
       isAlive: (owner, beatAt) => isAlive(owner, beatAt, now),
     });
     await shared.begin(tx, run.id, { resumed, version, maxPages: settings.maxPages });

@@ -71,8 +71,14 @@ async function serve(workspace: Workspace, options: WorkerOptions, store: Store,
   const stewards = new Jobs(workspace, queue, 'tasks', handle);
   const shards = new Jobs(workspace, queue, 'shards', handle);
   const beat = (): WorkerBeat => ({
-    ...{ id, machine, pid, shards: shards.count, active: gate.active, concurrency: settings.concurrency },
-    ...{ draining: signal.aborted, refusal: postings.refusal },
+    id,
+    machine,
+    pid,
+    shards: shards.count,
+    active: gate.active,
+    concurrency: settings.concurrency,
+    draining: signal.aborted,
+    refusal: postings.refusal,
   });
 
   let askedAt = 0;

@@ -69,7 +69,12 @@ export function faultOfRun({ id, spider, args, findings, empty }: JudgedRun, bef
     ...shown.flatMap(({ url, excerpts = [] }) => [...excerpts.slice(0, 2), ...(url ? [url] : [])]),
   ];
   return {
-    ...{ kind: 'findings', spider, args, runId: id, emptyRuns, failing: failures.length > 0 },
+    kind: 'findings',
+    spider,
+    args,
+    runId: id,
+    emptyRuns,
+    failing: failures.length > 0,
     severity: critical ? 'critical' : 'warning',
     title: critical ? `${emptyRuns} runs in a row collected nothing` : `Run ${id} ${verdict}`,
     lines: [

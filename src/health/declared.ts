@@ -62,7 +62,10 @@ export function checkCanary({ url, expect }: Declared['canaries'][number], items
   if (wrong.length === 0) return [];
   return [
     failure('canary', `The canary ${url} does not have its known ${wrong.join(', ')}.`, {
-      ...{ url, snapshotId: item.snapshotId, type: item.type, field: wrong[0] },
+      url,
+      snapshotId: item.snapshotId,
+      type: item.type,
+      field: wrong[0],
       excerpts: wrong.map((name) => `${name} is ${quoted(fields[name])}, not ${quoted(expect[name])}`),
     }),
   ];

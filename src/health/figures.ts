@@ -82,7 +82,14 @@ export function reportOf(run: RunRecord, now: number, declared: readonly string[
   const crashed = counts['failed.crash'] ?? 0;
   const failed = counts.failed ?? 0;
   return {
-    ...{ runId, spider, args, kind, status, reason, healthy, complete },
+    runId,
+    spider,
+    args,
+    kind,
+    status,
+    reason,
+    healthy,
+    complete,
     exitCode: status === 'interrupted' ? 130 : Number(!healthy),
     startedAt,
     durationMs: now - startedAt,

@@ -21,13 +21,18 @@ export interface Metric {
 }
 
 const counter = (name: string, count: string, help: string): Metric => ({
-  ...{ name, help, type: 'counter' },
+  name,
+  help,
+  type: 'counter',
   read: ({ run }) => [[run.counts[count] ?? 0]],
 });
 
 /** The counts whose names match, labelled by the pattern's groups. */
 const counters = (name: string, pattern: RegExp, labels: string[], help: string): Metric => ({
-  ...{ name, help, labels, type: 'counter' },
+  name,
+  help,
+  labels,
+  type: 'counter',
   read: ({ run }) =>
     Object.entries(run.counts).flatMap(([count, value]): [number, ...string[]][] => {
       const match = pattern.exec(count);
@@ -36,7 +41,9 @@ const counters = (name: string, pattern: RegExp, labels: string[], help: string)
 });
 
 const gauge = (name: string, help: string, read: (state: SpiderState) => number | boolean | undefined): Metric => ({
-  ...{ name, help, type: 'gauge' },
+  name,
+  help,
+  type: 'gauge',
   read(state) {
     const value = read(state);
     return [[value === undefined ? undefined : Number(value)]];
@@ -68,7 +75,10 @@ export const SPIDER_METRICS: readonly Metric[] = [
   counters('failures_total', /^failed\.(.+)$/, ['kind'], 'Requests that failed, by kind.'),
   counters('items_total', /^items\.([^.]+)\.([^.]+)$/, ['type', 'outcome'], 'Items, by type and outcome.'),
   {
-    ...{ name: 'fetch_latency_seconds', type: 'gauge', help: 'Percentiles of latency.', labels: ['percentile'] },
+    name: 'fetch_latency_seconds',
+    type: 'gauge',
+    help: 'Percentiles of latency.',
+    labels: ['percentile'],
     read: ({ run }) => [50, 90, 99].map((share) => [seconds(percentile(run.counts, share)), String(share)]),
   },
   gauge('pending_requests', 'Requests waiting or in flight.', ({ run }) => pendingOf(run.counts)),

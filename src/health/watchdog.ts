@@ -49,7 +49,11 @@ export function lostFault(run: RunRecord, silences: Silence[], now: number): Fau
       `Process ${owner.pid} on ${owner.machine} ${ADVICE[process]}. Its last beat was ${formatDuration(Math.max(0, now - beatAt))} ago.`,
   );
   return {
-    ...{ kind: 'process', spider, args, runId: id, severity: 'critical' },
+    kind: 'process',
+    spider,
+    args,
+    runId: id,
+    severity: 'critical',
     title: died ? `The process of run ${id} died` : `Run ${id} has lost its heartbeat`,
     lines: [...[...new Set(lines)].slice(0, 5), `${standing(run)} The same crawl command resumes it.`],
   };
@@ -85,7 +89,11 @@ export function idleFault(
   if (!drought) return undefined;
   const active = progresses.reduce((sum, progress) => sum + progress.active, 0);
   return {
-    ...{ kind: 'idle', spider: run.spider, args: run.args, runId: run.id, severity: 'warning' },
+    kind: 'idle',
+    spider: run.spider,
+    args: run.args,
+    runId: run.id,
+    severity: 'warning',
     title: `Run ${run.id} is alive but producing nothing`,
     lines: [
       `No ${drought.of} for ${formatDuration(now - drought.since)}, with ${plural(active, 'page')} being fetched or parsed.`,
@@ -101,7 +109,10 @@ export function missingFault(expected: Expectation, last: number, came: boolean,
   const due = every === undefined ? next?.(last) : last + every;
   if (due === undefined || now <= due + grace) return undefined;
   return {
-    ...{ kind: 'missing', spider, args, severity: 'warning' },
+    kind: 'missing',
+    spider,
+    args,
+    severity: 'warning',
     title: 'An expected run never came',
     lines: [
       `A run was due ${formatDuration(now - due)} ago, and ${came ? `the last began ${formatDuration(now - last)} ago` : 'there has been none'}.`,
@@ -113,7 +124,10 @@ export function missingFault(expected: Expectation, last: number, came: boolean,
 export function diskFault(machine: string, path: string, free: number, least: number): Fault | undefined {
   if (free >= least) return undefined;
   return {
-    ...{ kind: 'disk', spider: WATCHDOG, subject: `${machine}:${path}`, severity: 'warning' },
+    kind: 'disk',
+    spider: WATCHDOG,
+    subject: `${machine}:${path}`,
+    severity: 'warning',
     title: `A disk of ${machine} is nearly full`,
     lines: [`${path} has ${formatSize(free)} free, under the ${formatSize(least)} of watch.minFreeDisk.`],
   };

@@ -39,7 +39,10 @@ export async function signIn(c: Context, service: Service, text: string): Promis
   if (!token && c.req.method === 'GET') return c.redirect(text ? '/?signin=failed' : '/', 303);
   const refusal = () => new Refusal(401, 'unauthorized', 'This token is unknown, or has been revoked.');
   setCookie(c, cookieName(c), await tokens.signIn(admit(c, service, token, refusal), workspace.clock.now()), {
-    ...{ httpOnly: true, sameSite: 'Strict', path: '/', maxAge: SIGN_IN_LASTS / 1000 },
+    httpOnly: true,
+    sameSite: 'Strict',
+    path: '/',
+    maxAge: SIGN_IN_LASTS / 1000,
     secure: workspace.settings.service.publicUrl?.startsWith('https:'),
   });
   return c.redirect('/', 303);

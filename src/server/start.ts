@@ -76,7 +76,12 @@ async function startOn(store: Store, workspace: Workspace, options: ServeOptions
   const spawn = spawner(workspace, options.flags ?? []);
   const fleet = settings.redis !== undefined && store.db.dialect === 'postgres';
   const service: Service = {
-    ...{ workspace, store, fleet, tasks: new Tasks(store.db), tokens: new Tokens(store.db), rates: new Rates() },
+    workspace,
+    store,
+    fleet,
+    tasks: new Tasks(store.db),
+    tokens: new Tokens(store.db),
+    rates: new Rates(),
     catalogue: new Catalogue(workspace, spawn, !fleet),
     timetables: timetablesOf(settings.schedules, startedAt),
     limits: {

@@ -49,7 +49,10 @@ export async function waitingAlerts(sql: Sql, tenant: string): Promise<WaitingAl
   ]);
   return rows.map(({ id, topic, payload, tries, due_at, holder, error }) => ({
     ...(JSON.parse(payload) as Letter),
-    ...{ row: id, channel: topic.slice(prefix.length), tries, dueAt: due_at },
+    row: id,
+    channel: topic.slice(prefix.length),
+    tries,
+    dueAt: due_at,
     sending: holder !== null,
     error: error ?? undefined,
   }));

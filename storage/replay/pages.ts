@@ -29,7 +29,13 @@ export function pageLoader({ db, snapshots }: Store): LoadPage {
   return async ({ url, status, headers, snapshotId, notModified, rendered, fetchedAt, capturedId, screenshotId }) => {
     try {
       return {
-        ...{ url, status, headers: { ...headers }, snapshotId, notModified, rendered, fetchedAt: new Date(fetchedAt) },
+        url,
+        status,
+        headers: { ...headers },
+        snapshotId,
+        notModified,
+        rendered,
+        fetchedAt: new Date(fetchedAt),
         body: await bodyOf(snapshotId),
         captured: capturedId === undefined ? undefined : JSON.parse((await bodyOf(capturedId)).toString()),
         screenshot: screenshotId === undefined ? undefined : await bodyOf(screenshotId),

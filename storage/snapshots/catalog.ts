@@ -89,7 +89,10 @@ export class Catalog {
   async startingWith(prefix: string, limit: number): Promise<string[]> {
     const ids = (column: string): Promise<{ id: string }[]> =>
       this.db.all(`SELECT DISTINCT f.${column} AS id ${OWN} AND f.${column} >= ? AND f.${column} < ? LIMIT ?`, [
-        ...[this.tenant, prefix, `${prefix}g`, limit],
+        this.tenant,
+        prefix,
+        `${prefix}g`,
+        limit,
       ]);
     const pages = await ids('snapshot_id');
     // These have no index, so they are looked for only if there is some snapshot that they could be.

@@ -40,7 +40,15 @@ export async function insertSnapshots(tx: Sql, snapshots: readonly Snapshot[], p
     tx,
     'snapshots (id, url, status, fetched_at, sha256, size, headers, place, coding, body)',
     [...distinct.values()].map(({ id, url, status, fetchedAt, sha256, size, headers, packed }) => [
-      ...[id, url, status, fetchedAt, sha256, size, JSON.stringify(headers), place, packed.coding],
+      id,
+      url,
+      status,
+      fetchedAt,
+      sha256,
+      size,
+      JSON.stringify(headers),
+      place,
+      packed.coding,
       place === IN_DATABASE ? packed.bytes : null,
     ]),
     `ON CONFLICT (id) DO UPDATE SET place = excluded.place, coding = excluded.coding, body = excluded.body, pruned_at = NULL

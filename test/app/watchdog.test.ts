@@ -17,7 +17,11 @@ async function setUp({ watch, ...config } = {}) {
   const options = { clock, config: { alerts: [hook.channel], watch: { minFreeDisk: 1, ...watch }, ...config } };
   const { open } = desk(home, options);
   return {
-    ...{ home, hook, clock, options, open },
+    home,
+    hook,
+    clock,
+    options,
+    open,
     check: (extra) => open((workspace, store) => checkOnce(workspace, store, extra)),
     /** Opens a run as a process on another machine would, and gives its way to beat. */
     async begin({ shards = 1, tenant = 'default', owned = true } = {}) {

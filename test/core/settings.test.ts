@@ -8,9 +8,21 @@ const resolve = (options, spider) =>
 
 test('the defaults are polite', () => {
   expect(resolve({})).toMatchObject({
-    ...{ concurrency: 32, hostConcurrency: 2, delay: 1000, autoThrottle: true, obeyRobots: true, retries: 4 },
-    ...{ retryBase: 1000, retryCap: 60_000, connectTimeout: 5000, readTimeout: 30_000, timeout: 120_000 },
-    ...{ maxBytes: 64 * 2 ** 20, dataDir: 'data', alerts: [], hosts: {} },
+    concurrency: 32,
+    hostConcurrency: 2,
+    delay: 1000,
+    autoThrottle: true,
+    obeyRobots: true,
+    retries: 4,
+    retryBase: 1000,
+    retryCap: 60_000,
+    connectTimeout: 5000,
+    readTimeout: 30_000,
+    timeout: 120_000,
+    maxBytes: 64 * 2 ** 20,
+    dataDir: 'data',
+    alerts: [],
+    hosts: {},
   });
 });
 
@@ -31,16 +43,15 @@ test('later wins: config, spider, variables, flags', () => {
     'maxBytes=8MiB',
   ];
   expect(resolve({ config, env, flags }, spider)).toMatchObject({
-    ...{
-      retries: 1,
-      delay: 2000,
-      concurrency: 3,
-      maxPages: 4,
-      maxDepth: undefined,
-      dataDir: '2026',
-      maxBytes: 8 * 2 ** 20,
-    },
-    ...{ browser: { concurrency: 1, headless: false }, hosts: { 'a.test': { delay: 9000, hostConcurrency: 5 } } },
+    retries: 1,
+    delay: 2000,
+    concurrency: 3,
+    maxPages: 4,
+    maxDepth: undefined,
+    dataDir: '2026',
+    maxBytes: 8 * 2 ** 20,
+    browser: { concurrency: 1, headless: false },
+    hosts: { 'a.test': { delay: 9000, hostConcurrency: 5 } },
   });
 });
 

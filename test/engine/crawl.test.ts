@@ -224,8 +224,12 @@ describe('a crawl', () => {
       '/post',
     ]);
     expect(report.counts).toMatchObject({
-      ...{ 'requests.duplicate': 4, 'requests.duplicateWithOtherData': 1 },
-      ...{ 'skipped.missing': 1, 'skipped.not-http': 1, 'skipped.invalid': 1, 'skipped.too-long': 1 },
+      'requests.duplicate': 4,
+      'requests.duplicateWithOtherData': 1,
+      'skipped.missing': 1,
+      'skipped.not-http': 1,
+      'skipped.invalid': 1,
+      'skipped.too-long': 1,
     });
   });
 

@@ -14,7 +14,11 @@ async function setUp(books = 8) {
   const crawl = (settings) =>
     home.crawl(Demo, { config, args: { url: site.url }, settings: { delay: 0, ...settings } });
   return {
-    ...{ home, hook, clock, site, crawl },
+    home,
+    hook,
+    clock,
+    site,
+    crawl,
     check: () => desk(home, { config, clock }).open(checkOnce),
     /** Starts a crawl in a process of its own, and resolves once it is waiting for a book. */
     async startCrawl() {

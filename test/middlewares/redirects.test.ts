@@ -56,13 +56,12 @@ describe('redirects', () => {
     const outside = await serve({ '*': '' }, '127.0.0.2');
     const site = await serve({
       '/robots.txt': 'User-agent: *\nDisallow: /private',
-      ...{
-        '/a': redirect('/private'),
-        '/b': redirect(outside.url),
-        '/c': redirect('file:///etc/passwd'),
-        '/d': redirect('http://[bad'),
-      },
-      ...{ '/ping': redirect('/pong'), '/pong': redirect('/ping') },
+      '/a': redirect('/private'),
+      '/b': redirect(outside.url),
+      '/c': redirect('file:///etc/passwd'),
+      '/d': redirect('http://[bad'),
+      '/ping': redirect('/pong'),
+      '/pong': redirect('/ping'),
     });
     const { ends } = await visit(['/a', '/b', '/c', '/d', '/ping'].map((path) => site.url + path));
     expect(ends.map(({ layer, kind }) => `${layer} ${kind}`)).toEqual([

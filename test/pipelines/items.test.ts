@@ -60,7 +60,9 @@ test('a reject keeps every field, reason and value, with its URL and snapshot', 
 test('the first item of a key stays, and items with no key are rejects rather than duplicates', async () => {
   const { items, report, problems } = await store([
     ...[{ id: 'a', note: '1' }, { id: 'a', note: '2' }, { id: 'a', note: '1' }, {}].map(Offer),
-    ...[{ x: 1, y: 2 }, { y: 2, x: 1 }, { x: 2 }],
+    { x: 1, y: 2 },
+    { y: 2, x: 1 },
+    { x: 2 },
   ]);
   expect(items).toMatchObject([{ id: 'a', note: '1' }, { x: 1, y: 2 }, { x: 2 }]);
   expect(report.counts).toMatchObject({
@@ -76,15 +78,15 @@ test('an odd value is stored faithfully or rejected with a reason, and its neigh
   loop.self = loop;
   const sql = "'); DROP TABLE items; --";
   const { items, problems } = await store([
-    ...[{ big: 2n ** 70n }, { at: new Date(0) }, { sql }],
-    ...[
-      { n: Number.NaN },
-      { deep: [{ text: 'a\0b' }] },
-      { text: '\ud83d' },
-      { map: new Map() },
-      { at: new Date('x') },
-      loop,
-    ],
+    { big: 2n ** 70n },
+    { at: new Date(0) },
+    { sql },
+    { n: Number.NaN },
+    { deep: [{ text: 'a\0b' }] },
+    { text: '\ud83d' },
+    { map: new Map() },
+    { at: new Date('x') },
+    loop,
   ]);
   expect(items).toEqual([{ big: '1180591620717411303424' }, { at: '1970-01-01T00:00:00.000Z' }, { sql }]);
   expect(problems.map(([{ field, reason }]) => `${field.slice(0, 11)} ${reason}`)).toEqual([

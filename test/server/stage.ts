@@ -30,7 +30,9 @@ export function serviceProject(config = {}, files = { 'spiders/pages.ts': PAGES 
 export function client(url, token) {
   const call = async (path, { body, ...init } = {}) => {
     const response = await fetch(url + path, {
-      ...{ method: body === undefined ? 'GET' : 'POST', redirect: 'manual', ...init },
+      method: body === undefined ? 'GET' : 'POST',
+      redirect: 'manual',
+      ...init,
       headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json', ...init.headers },
       body: typeof body === 'object' ? JSON.stringify(body) : body,
     });

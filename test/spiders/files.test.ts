@@ -33,7 +33,9 @@ async function albums(routes, albumsOf) {
   const home = project();
   const folder = join(home.dir, 'data/files');
   return {
-    ...{ cdn, home, folder },
+    cdn,
+    home,
+    folder,
     crawl: (settings) => home.crawl(Albums, { settings }),
     content: ({ path }) => readFileSync(join(folder, path), 'utf8'),
     stored: () => readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile()),

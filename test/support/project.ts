@@ -50,7 +50,9 @@ export function project(files = {}) {
     },
     /** The options for a call from code. */
     options: (options = {}) => ({
-      ...{ dir, env: {}, log: (level, message) => self.log.push(`${level}: ${message}`) },
+      dir,
+      env: {},
+      log: (level, message) => self.log.push(`${level}: ${message}`),
       ...options,
       config: { ...QUICK, ...options.config },
     }),

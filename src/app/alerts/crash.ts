@@ -23,7 +23,11 @@ async function tell({ plan, store, run }: Guarded, error: unknown, what: string)
   const stack = error instanceof Error && error.stack ? clean(error.stack, 8000) : undefined;
   const frame = /^\s+(at (?!.*node:).*)$/m.exec(stack ?? '')?.[1];
   const fault: Fault = {
-    ...{ kind: 'process', spider: run.spider, args: run.args, runId: run.id, severity: 'critical' },
+    kind: 'process',
+    spider: run.spider,
+    args: run.args,
+    runId: run.id,
+    severity: 'critical',
     title: `Run ${run.id} crashed`,
     lines: [`An ${what} ended its process. Nothing that was stored is lost, and the next crawl resumes the run.`],
     excerpts: frame ? [message, frame] : [message],

@@ -41,7 +41,11 @@ export function alertOf(workspace: Workspace, fault: Omit<Fault, 'severity'>, se
   const clean = (text: string): string => truncate(secrets.redact(text), 1000);
   const args = Object.entries(fault.args ?? {}).map(([name, value]) => `${name}=${value}`);
   return {
-    ...{ id: randomUUID(), key: faultKey(tenant, fault), severity, spider: fault.spider, at: clock.now() },
+    id: randomUUID(),
+    key: faultKey(tenant, fault),
+    severity,
+    spider: fault.spider,
+    at: clock.now(),
     title: clean(fault.title),
     lines: [...(args.length > 0 ? [`Arguments: ${args.join(' ')}`] : []), ...fault.lines].map(clean),
     excerpts: (fault.excerpts ?? []).map(clean),

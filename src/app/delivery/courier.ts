@@ -84,8 +84,12 @@ export class Courier {
     try {
       const now = clock.now();
       const lease = await this.outbox.claim({
-        ...{ now, leaseMs: Math.ceil(settings.exportTimeout) + LEASE_MARGIN, limit: this.exporter.batchSize ?? 100 },
-        ...{ ordered: true, early: this.#early, owner: this.#owner },
+        now,
+        leaseMs: Math.ceil(settings.exportTimeout) + LEASE_MARGIN,
+        limit: this.exporter.batchSize ?? 100,
+        ordered: true,
+        early: this.#early,
+        owner: this.#owner,
       });
       if (!lease) {
         await this.outbox.reclaim((owner) => !isAlive(JSON.parse(owner), now, now));

@@ -32,7 +32,9 @@ export function webhook(options: WebhookOptions): Exporter {
   }
 
   return {
-    ...{ name, changes, batchSize },
+    name,
+    changes,
+    batchSize,
     check: (context) => void revealed(context),
     async export(batch, context) {
       const { httpFailure, post, succeeded } = await import('../../health/channels/http.js');

@@ -12,7 +12,11 @@ import type { Plan } from '../plan.js';
 
 function checkedRun(store: Store, { runId, pages, failed, items, counts }: Report): CheckedRun {
   return {
-    ...{ pages, failed, valid: items.valid, rejected: items.rejected, counts: { ...counts } },
+    pages,
+    failed,
+    valid: items.valid,
+    rejected: items.rejected,
+    counts: { ...counts },
     async *items(type) {
       for await (const batch of store.results.items(runId))
         for (const item of batch) if (type === undefined || item.type === type) yield JSON.parse(item.json);

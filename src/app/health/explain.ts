@@ -142,7 +142,10 @@ function otherRejectedFields({ errors, types }: Report, { type, field }: Finding
   return [...new Set(groups.map((group) => group.field ?? ''))]
     .filter((other) => other !== field && Object.hasOwn(shape, other))
     .map((other) => ({
-      ...{ check: 'items-rejected', severity: 'failure', type, field: other },
+      check: 'items-rejected',
+      severity: 'failure',
+      type,
+      field: other,
       message: `Most rejected ${type} items fail over the field ${other} as well.`,
     }));
 }

@@ -25,7 +25,9 @@ export async function reportPage(store: Store, run: RunRecord, report: Report): 
   const { tenant, spider, args, kind } = run;
   const runs = await store.runs.list({ tenant, spider, args, kind, before: run.id + 1, limit: CHARTED_RUNS });
   const history = runs.reverse().map(({ id, startedAt, counts, status, healthy }) => ({
-    ...{ id, startedAt, items: itemTotal(counts, 'valid') },
+    id,
+    startedAt,
+    items: itemTotal(counts, 'valid'),
     healthy: status === 'finished' ? healthy : undefined,
   }));
   return reportHtml(report, history);

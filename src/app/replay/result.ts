@@ -90,8 +90,14 @@ export async function differencesOf(comparison: Comparison, counts: Counts, limi
   }
 
   return {
-    ...{ added, changed, removed: absent.removed, unchanged, unknown: absent.unknown },
-    ...{ rejectsGained: gained.count, rejectsLost: lost.count, missing },
+    added,
+    changed,
+    removed: absent.removed,
+    unchanged,
+    unknown: absent.unknown,
+    rejectsGained: gained.count,
+    rejectsLost: lost.count,
+    missing,
     unreached: counts['dropped.unreached'] ?? 0,
     pages: counts.pages ?? 0,
     threw: counts['callbacks.threw'] ?? 0,

@@ -111,8 +111,13 @@ function apply(plan: Plan, store: Store, comparison: Comparison, healthy: boolea
     await store.runs.end(tx, run.id, { ...end, report: reportOf({ ...run, ...end, counts }, now), now });
     const total = (figure: string): number => itemTotal(counts, figure);
     return {
-      ...{ runId: run.id, new: total('new'), changed: total('changed'), back: total('back') },
-      ...{ unchanged: total('unchanged'), stale: total('stale'), restored: counts['replay.restored'] ?? 0 },
+      runId: run.id,
+      new: total('new'),
+      changed: total('changed'),
+      back: total('back'),
+      unchanged: total('unchanged'),
+      stale: total('stale'),
+      restored: counts['replay.restored'] ?? 0,
     };
   });
 }

@@ -41,7 +41,10 @@ class Outage {
     const { workspace } = this;
     const disks = await checkDisks(workspace).catch(() => ({ faults: [] }));
     const fault: Fault = {
-      ...{ kind: 'store', spider: WATCHDOG, severity: 'critical', title: 'The watchdog cannot use the store' },
+      kind: 'store',
+      spider: WATCHDOG,
+      severity: 'critical',
+      title: 'The watchdog cannot use the store',
       lines: [workspace.secrets.redact(messageOf(error)), ...disks.faults.flatMap(({ lines }) => lines)],
     };
     const now = workspace.clock.now();

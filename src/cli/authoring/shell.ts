@@ -76,8 +76,11 @@ export async function shell(target: string, workspace: Workspace, options: Parse
     if (!piped) process.stderr.write(`${show(scope.response)}\n${HELP}\n`);
     let threw = false;
     const server = start({
-      ...{ input: piped ?? process.stdin, output: process.stdout, prompt: piped ? '' : 'spinneret> ' },
-      ...{ terminal: !piped && process.stdout.isTTY, ignoreUndefined: Boolean(piped) },
+      input: piped ?? process.stdin,
+      output: process.stdout,
+      prompt: piped ? '' : 'spinneret> ',
+      terminal: !piped && process.stdout.isTTY,
+      ignoreUndefined: Boolean(piped),
       writer(value) {
         threw ||= types.isNativeError(value);
         return show(value);

@@ -15,8 +15,14 @@ async function show({ checks, binaries, attempts }: Diagnosis): Promise<void> {
     await printTable([
       ['MACHINE', 'STATUS', 'VERSION', 'PROVIDER', 'PATH', 'SHA-256', 'OVERRIDES', 'RETRY AT (UTC)'],
       ...binaries.map(({ machine, status, found, overrides, retryAt }) => [
-        ...[machine, status, found?.version, found?.provider, found?.path, found?.sha256.slice(0, 12)],
-        ...[Object.keys(overrides).join(', '), retryAt && formatTime(retryAt)],
+        machine,
+        status,
+        found?.version,
+        found?.provider,
+        found?.path,
+        found?.sha256.slice(0, 12),
+        Object.keys(overrides).join(', '),
+        retryAt && formatTime(retryAt),
       ]),
     ]);
   }
@@ -25,7 +31,12 @@ async function show({ checks, binaries, attempts }: Diagnosis): Promise<void> {
     await printTable([
       ['ATTEMPTED (UTC)', 'PROVIDER', 'COMMAND', 'STATUS', 'EXIT', 'FAILURE', 'STDERR'],
       ...attempts.map(({ startedAt, provider, command, status, exitCode, failure, stderr }) => [
-        ...[formatTime(startedAt), provider, command.join(' '), status, exitCode, failure],
+        formatTime(startedAt),
+        provider,
+        command.join(' '),
+        status,
+        exitCode,
+        failure,
         failure && stderr.trim().split('\n').at(-1),
       ]),
     ]);

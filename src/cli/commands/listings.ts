@@ -57,14 +57,17 @@ async function listRuns(spider: string | undefined, flags: CommonFlags & { limit
       'ARGUMENTS',
     ],
     ...runs.map((run) => [
-      ...[
-        run.id,
-        run.spider,
-        formatTime(run.startedAt),
-        formatDuration((run.finishedAt ?? run.activeAt) - run.startedAt),
-      ],
+      run.id,
+      run.spider,
+      formatTime(run.startedAt),
+      formatDuration((run.finishedAt ?? run.activeAt) - run.startedAt),
       `${run.killed ? 'killed' : run.status}${run.status === 'finished' && !run.healthy ? ', unhealthy' : ''}${run.kind === 'replay' ? ' (replay)' : ''}`,
-      ...[run.pages, run.items, run.rejected, run.failed, run.pending, formatArgs(run.args)],
+      run.pages,
+      run.items,
+      run.rejected,
+      run.failed,
+      run.pending,
+      formatArgs(run.args),
     ]),
   ]);
 }

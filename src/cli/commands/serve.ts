@@ -73,7 +73,10 @@ export function register(program: Command): void {
       const all = await tokens.list();
       if (flags.json) return printJson(all);
       const rows = all.map(({ id, tenant, label, createdAt, revokedAt }) => [
-        ...[id, tenant, label, formatTime(createdAt)],
+        id,
+        tenant,
+        label,
+        formatTime(createdAt),
         revokedAt === null ? '' : formatTime(revokedAt),
       ]);
       await printTable([['ID', 'TENANT', 'LABEL', 'CREATED', 'REVOKED'], ...rows]);

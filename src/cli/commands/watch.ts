@@ -58,7 +58,9 @@ async function runWatch(flags: CommonFlags & { once?: boolean; metricsPort?: num
   if (!once) log.info(`Checking every ${formatDuration(settings.watch.every)}.`);
   let said: string | undefined;
   const last = await watch(workspace, {
-    ...{ once, signal, allTenants: true },
+    once,
+    signal,
+    allTenants: true,
     probes:
       settings.redis && isPostgresUrl(settings.database ?? '')
         ? [(await import('../../fleet/probe.js')).fleetProbe(workspace)]
@@ -98,7 +100,14 @@ async function runList(flags: CommonFlags): Promise<void> {
     Promise.all([openFaults(db, tenant), waitingAlerts(db, tenant)]),
   );
   const open = faults.map(({ key, severity, spider, args, title, lines, openedAt, sentAt }) => ({
-    ...{ key, severity, spider, args, title, lines, openedAt, sentAt },
+    key,
+    severity,
+    spider,
+    args,
+    title,
+    lines,
+    openedAt,
+    sentAt,
   }));
   const waiting = letters.map((letter) => {
     const { channel, tries, dueAt, error, alert } = letter;
@@ -112,7 +121,11 @@ async function runList(flags: CommonFlags): Promise<void> {
   }
   if (waiting.length === 0) return print('No alert is waiting to be sent.');
   const rows = waiting.map(({ alert, channel, tries, error }) => [
-    ...[formatTime(alert.at), channel, `${alert.spider}: ${alert.title}`, tries, error],
+    formatTime(alert.at),
+    channel,
+    `${alert.spider}: ${alert.title}`,
+    tries,
+    error,
   ]);
   await print('');
   await printTable([['WAITING SINCE', 'CHANNEL', 'ALERT', 'TRIES', 'WHY'], ...rows], 120);

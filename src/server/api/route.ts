@@ -53,7 +53,9 @@ export function route<
   const [method = '', path = ''] = line.split(' ');
   const querySchema = z.strictObject(description.query ?? {}) as unknown as z.ZodObject<Query>;
   return {
-    ...{ ...description, method, path },
+    ...description,
+    method,
+    path,
     async serve(c, caller) {
       const query = checked(querySchema, c.req.query(), 'query');
       const body = (description.body && checked(description.body, await jsonOf(c), 'body')) as z.output<Body>;

@@ -39,8 +39,15 @@ export const taskShape = z.object({
 });
 
 export const taskJson = ({ id, spider, args, state, ...task }: Task): z.input<typeof taskShape> => ({
-  ...{ id, spider, args, state, reason: task.reason ?? null, runId: task.runId ?? null },
-  ...{ createdAt: iso(task.createdAt), startedAt: isoOrNull(task.startedAt), finishedAt: isoOrNull(task.finishedAt) },
+  id,
+  spider,
+  args,
+  state,
+  reason: task.reason ?? null,
+  runId: task.runId ?? null,
+  createdAt: iso(task.createdAt),
+  startedAt: isoOrNull(task.startedAt),
+  finishedAt: isoOrNull(task.finishedAt),
 });
 
 export const runShape = z.object({
@@ -60,9 +67,19 @@ export const runShape = z.object({
 });
 
 export const runJson = ({ id, spider, args, kind, status, counts, ...run }: RunRecord): z.input<typeof runShape> => ({
-  ...{ id, spider, args, kind, status, reason: run.reason ?? null, healthy: run.healthy ?? null },
-  ...{ startedAt: iso(run.startedAt), finishedAt: isoOrNull(run.finishedAt) },
-  ...{ pages: counts.pages ?? 0, pending: pendingOf(counts), items: itemTotal(counts, 'valid'), counts },
+  id,
+  spider,
+  args,
+  kind,
+  status,
+  reason: run.reason ?? null,
+  healthy: run.healthy ?? null,
+  startedAt: iso(run.startedAt),
+  finishedAt: isoOrNull(run.finishedAt),
+  pages: counts.pages ?? 0,
+  pending: pendingOf(counts),
+  items: itemTotal(counts, 'valid'),
+  counts,
 });
 
 export const itemShape = z.object({
@@ -78,9 +95,15 @@ export const itemShape = z.object({
 });
 
 export const itemJson = (record: CurrentItem): z.input<typeof itemShape> => ({
-  ...{ id: record.id, spider: record.spider, type: record.type },
-  ...{ key: JSON.parse(record.key), item: JSON.parse(record.json), ...provenanceOf(record) },
-  ...{ firstRun: record.firstRun, lastRun: record.lastRun, goneRun: record.goneRun ?? null },
+  id: record.id,
+  spider: record.spider,
+  type: record.type,
+  key: JSON.parse(record.key),
+  item: JSON.parse(record.json),
+  ...provenanceOf(record),
+  firstRun: record.firstRun,
+  lastRun: record.lastRun,
+  goneRun: record.goneRun ?? null,
 });
 
 export const changeShape = z.object({
@@ -109,7 +132,9 @@ export const rejectShape = z.object({
 });
 
 export const rejectJson = (reject: Reject): z.input<typeof rejectShape> => ({
-  ...{ type: reject.type, problems: reject.problems, item: reject.item },
+  type: reject.type,
+  problems: reject.problems,
+  item: reject.item,
   ...provenanceOf(reject),
 });
 
@@ -124,8 +149,12 @@ export const failureShape = z.object({
 });
 
 export const failureJson = ({ url, kind, message, ...failure }: FailureRecord): z.input<typeof failureShape> => ({
-  ...{ url, kind, message, at: iso(failure.at) },
-  ...{ status: failure.status ?? null, snapshotId: failure.snapshotId ?? null },
+  url,
+  kind,
+  message,
+  at: iso(failure.at),
+  status: failure.status ?? null,
+  snapshotId: failure.snapshotId ?? null,
   attempts: (failure.attempts ?? []).map(({ at, reason }) => ({ at: iso(at), reason })),
 });
 

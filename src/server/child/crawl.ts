@@ -57,7 +57,13 @@ export function crawlTask(job: CrawlJob, given: WorkspaceOptions, signal: AbortS
       const { Spider, config } = await loadOffered(dir, name);
       if (signal.aborted || orphaned.aborted) return undefined;
       const report = await crawl(Spider, {
-        ...{ ...options, name, args, config, untrustedArgs, signal, guard },
+        ...options,
+        name,
+        args,
+        config,
+        untrustedArgs,
+        signal,
+        guard,
         settings: { ...settings, ...options.settings },
         fresh: fresh && runId === undefined,
         abort: over.signal,

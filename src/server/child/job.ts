@@ -66,7 +66,9 @@ export function spawner(workspace: Workspace, flags: readonly string[]): Spawn {
   const place: Place = { dir, flags, settings: { dataDir, database: databaseOf(workspace) } };
   return (job, onProbed) => {
     const child = fork(join(PACKAGE_DIR, 'dist/src/bundle/child.js'), {
-      ...{ cwd: dir, env, execArgv: [] },
+      cwd: dir,
+      env,
+      execArgv: [],
       stdio: ['ignore', 2, 2, 'ipc'],
     });
     const ended = endOf(child);

@@ -49,7 +49,10 @@ async function glanceAt(caller: Caller, spider: string): Promise<Glance> {
   const isNews =
     task && task.runId === undefined && task.state !== 'cancelled' && task.createdAt >= (runs[0]?.startedAt ?? 0);
   return {
-    ...{ spider, runs, alike, offered: catalogue.names(tenant).includes(spider) },
+    spider,
+    runs,
+    alike,
+    offered: catalogue.names(tenant).includes(spider),
     report: judged && (await store.runs.report<Report>(judged.id)),
     unstarted: isNews ? task : undefined,
   };

@@ -93,7 +93,9 @@ async function taskPage(c: Context, caller: Caller): Promise<Response> {
         ['Spiders', '/'],
         [task.spider, spiderPath(task.spider)],
       ],
-      ...{ badge: badge(...STATES[task.state]), about: argsText(task.args), actions: cancelButton(task) },
+      badge: badge(...STATES[task.state]),
+      about: argsText(task.args),
+      actions: cancelButton(task),
     }),
     isOpen(task)
       ? empty('About to start', task.reason ?? waiting)

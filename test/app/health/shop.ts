@@ -32,8 +32,11 @@ export class Books extends Spider {
   *book(response) {
     const text = (selector) => response.css(selector).text();
     yield Book({
-      ...{ sku: text('.sku'), title: text(['h1.title', 'h1']), price: text('p.price_color') },
-      ...{ category: text('.category'), description: text('#description') },
+      sku: text('.sku'),
+      title: text(['h1.title', 'h1']),
+      price: text('p.price_color'),
+      category: text('.category'),
+      description: text('#description'),
     });
   }
 }

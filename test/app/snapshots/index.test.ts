@@ -41,8 +41,11 @@ it('shows what changed in a minified page between its last two versions', async 
   await s.crawl();
   await s.crawl();
   expect(changed(await diff())).toEqual([
-    ...['-<script>t=1</script>', '+<script>t=2</script>'],
-    ...['-<p>In', '-<b>stock</b></p></html>', '+<p>Log in &amp; view</p></html>'],
+    '-<script>t=1</script>',
+    '+<script>t=2</script>',
+    '-<p>In',
+    '-<b>stock</b></p></html>',
+    '+<p>Log in &amp; view</p></html>',
   ]);
   expect(changed(await diff({ textOnly: true }))).toEqual(['-In stock', '+Log in & view']);
 });

@@ -45,7 +45,12 @@ export async function shop(pages, config = {}) {
   const later = (days) => ({ clock: { ...systemClock, now: () => Date.now() + days * DAY } });
   const sql = (query) => open(({ db }) => db.all(query));
   return {
-    ...{ p, site, pages, open, later, sql },
+    p,
+    site,
+    pages,
+    open,
+    later,
+    sql,
     crawl: (options) => p.crawl(Shop, merged(options)),
     replay: (options) => replay(Shop, p.options(merged({ name: 'shop', ...options }))),
     library: (work, options) => open((store, workspace) => work(new SnapshotLibrary(workspace, store)), options),

@@ -10,8 +10,16 @@ const Book = defineItem({
   name: 'book',
   key: ['url'],
   schema: z.object({
-    ...{ url: z.url(), title: z.string(), sku: z.string(), price: money({ currency: 'GBP' }), stock: integer() },
-    ...{ rating: integer(), category: z.string(), description: z.string(), published: date(), cover: url() },
+    url: z.url(),
+    title: z.string(),
+    sku: z.string(),
+    price: money({ currency: 'GBP' }),
+    stock: integer(),
+    rating: integer(),
+    category: z.string(),
+    description: z.string(),
+    published: date(),
+    cover: url(),
   }),
 });
 
@@ -33,18 +41,14 @@ class Books extends Spider {
   *parse(response) {
     const text = (selector) => response.css(selector).text();
     yield Book({
-      ...{
-        url: response.url,
-        title: text('h1'),
-        sku: text('.sku'),
-        price: text('p.price_color'),
-        stock: text('.stock'),
-      },
-      ...{
-        rating: text('.star-rating::attr(data-rating)'),
-        category: text('.category'),
-        description: text('#description'),
-      },
+      url: response.url,
+      title: text('h1'),
+      sku: text('.sku'),
+      price: text('p.price_color'),
+      stock: text('.stock'),
+      rating: text('.star-rating::attr(data-rating)'),
+      category: text('.category'),
+      description: text('#description'),
       published: text('th:contains("Published") + td, time.published'),
       cover: response.resolve(text('img.cover::attr(src)')),
     });
