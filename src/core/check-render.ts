@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { NameOf } from './check-request.js';
 import { UsageError } from './errors.js';
+import { didYouMean } from './nearest.js';
 import type { RenderOptions } from './render.js';
 import { parseDuration } from './units.js';
 
@@ -41,7 +42,11 @@ export function checkRender(value: unknown, nameOf: NameOf): RenderOptions | und
   const result = schema.safeParse(value);
   if (!result.success) {
     const problems = result.error.issues.map(({ path, message }) => `${['render', ...path].join('.')}: ${message}`);
-    throw new UsageError(`${problems.join('; ')}.`);
+    const unknown = result.error.issues.flatMap((issue) =>
+      issue.code === 'unrecognized_keys' && issue.path.length === 0 ? issue.keys : [],
+    );
+    const guesses = unknown.map((key) => didYouMean(key, Object.keys(schema.shape)));
+    throw new UsageError(`${problems.join('; ')}.${guesses.join('')}`);
   }
   for (const step of result.data.steps ?? []) if (typeof step === 'string') nameOf(step, 'render step');
   const given = Object.entries(result.data).filter(([, option]) => option && (!Array.isArray(option) || option.length));

@@ -25,7 +25,8 @@ export function nearest(word: string, candidates: Iterable<string>): string | un
   for (const candidate of candidates) {
     const other = foldName(candidate);
     const contained = other.length > 3 && folded.length > 3 && (folded.includes(other) || other.includes(folded));
-    const distance = Math.min(editDistance(folded, other), contained ? 2 : Infinity);
+    const isPlural = other === folded.replace(/y$/, 'ies');
+    const distance = isPlural ? 1 : Math.min(editDistance(folded, other), contained ? 2 : Infinity);
     if (distance < least) [best, least] = [candidate, distance];
   }
   return best;

@@ -147,7 +147,8 @@ export class Login {
     }
     if (!hasCallback) {
       if (request.secrets && outcome.css('input[type=password]').length > 0 && spider.isLoggedOut?.(outcome)) {
-        throw new Error(`${outcome.url} asks for the password again. Check ${request.secrets.join(' and ')}.`);
+        const advice = `Check ${request.secrets.join(' and ')}, and the names of the form's fields.`;
+        throw new Error(`${outcome.url} asks for the password again. ${advice}`);
       }
       return [];
     }
@@ -161,6 +162,8 @@ export class Login {
     };
     const call = (): unknown => Reflect.get(spider, request.callback).call(spider, outcome, request.data);
     const harvested = await harvest(visit, outcome, request.callback, call, { divert });
+    // This throw stops the run and loses no page, so it must not count against the resume that logs in.
+    visit.commit.counts.delete('callbacks.threw');
     void writer.write(visit.commit);
     if (!harvested)
       throw new Error(`${request.callback}() threw on ${outcome.url}: ${visit.commit.failures.at(-1)?.message}`);

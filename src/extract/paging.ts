@@ -145,7 +145,7 @@ function changesFor(response: Response, how: Paging): Partial<Carrier> | undefin
   if (cursor === undefined) return undefined;
   if (String(cursor) === String(parameter.value)) {
     throw fault(
-      `the cursor "${how.cursor}" repeats the one that was sent. If a flag marks the last page, name it in more.`,
+      `the cursor "${how.cursor}" repeats the one that was sent. Check that the API reads "${how.param}". If a flag marks the last page, name it in more.`,
     );
   }
   return parameter.set(cursor);

@@ -76,7 +76,7 @@ export function faultOfRun({ id, spider, args, findings, empty }: JudgedRun, bef
     emptyRuns,
     failing: failures.length > 0,
     severity: critical ? 'critical' : 'warning',
-    title: critical ? `${emptyRuns} runs in a row collected nothing` : `Run ${id} ${verdict}`,
+    title: critical ? `${emptyRuns} crawls in a row collected nothing` : `Run ${id} ${verdict}`,
     lines: [
       ...shown.map(({ message }) => message),
       ...(findings.length > shown.length ? [`And ${findings.length - shown.length} more.`] : []),

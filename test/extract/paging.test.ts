@@ -39,7 +39,7 @@ test.each([
 test.each([
   [{ ...PAGE, more: 'hasMore' }, { has_more: true }, /no "hasMore"\. Did you mean "has_more"/],
   [CURSOR, { error: 'busy' }, /no "meta.next".*error.*optional: true/],
-  [CURSOR, { meta: { next: 'a' } }, /repeats/],
+  [CURSOR, { meta: { next: 'a' } }, /repeats.*Check that the API reads/],
   [CURSOR, { meta: { next: 2 ** 60 } }, /too large/],
   [{ ...CURSOR, more: 'more' }, { more: true, meta: { next: null } }, /is empty/],
   [PAGE, { more: 'maybe' }, /neither true nor false/],

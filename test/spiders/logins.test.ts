@@ -110,6 +110,18 @@ test.each([
   expect(await titles()).toEqual(allOf('ann'));
 });
 
+test('a login callback that threw does not count against the resume that logs in', async () => {
+  const { site, Member, home, titles } = await members();
+  const login = site.routes['/login'];
+  site.routes['/login'] = 'Back soon';
+  const stalled = await home.crawl(Member, { env });
+  expect(stalled.exitCode).toBe(1);
+  expect(JSON.stringify(stalled.findings)).toContain('signIn() threw');
+  site.routes['/login'] = login;
+  expect(await home.crawl(Member, { env })).toMatchObject({ exitCode: 0, resumed: true, findings: [] });
+  expect(await titles()).toEqual(allOf('ann'));
+});
+
 test('a login that seems to work but opens no page ends the run, with its pages pending', async () => {
   const { site, Member, home, titles, logins } = await members();
   const open = site.routes['*'];

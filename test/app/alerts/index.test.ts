@@ -24,7 +24,7 @@ describe("a run's alerts", () => {
     expect(hook.taken).toMatchObject([{ severity: 'warning', spider: 'shop', mention: ['ops'], everyone: false }]);
     await crawl();
     await crawl();
-    expect(hook.taken.slice(1)).toMatchObject([{ title: '3 runs in a row collected nothing', everyone: true }]);
+    expect(hook.taken.slice(1)).toMatchObject([{ title: '3 crawls in a row collected nothing', everyone: true }]);
     site.mend();
     await crawl();
     await crawl();
