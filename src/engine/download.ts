@@ -147,7 +147,9 @@ export const fetchAside: FetchAside = async (visit, askedBy, target, options) =>
   // Nothing waits while holding a slot. The request that asked takes a new one when it goes on.
   visit.releaseSlot();
   const skip = [...(visit.aside?.skip ?? []), askedBy];
-  const outcome = await downloadAside(runtime, request, { askedBy, skip, saveTo: options?.saveTo });
+  const outcome = await runtime.stalls.during(
+    downloadAside(runtime, request, { askedBy, skip, saveTo: options?.saveTo }),
+  );
   if (outcome.type === 'response') return outcome;
   if (outcome.type === 'fail' && outcome.kind === 'status' && outcome.response) return outcome.response;
   throw new FetchFailed({ kind: outcome.kind, message: outcome.message, request, response: responseOf(outcome) });

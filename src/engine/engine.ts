@@ -16,6 +16,7 @@ import { Quarantine } from './quarantine.js';
 import { type EngineParts, Interrupted, type Runtime } from './runtime.js';
 import { Scheduler, type Slot } from './scheduler.js';
 import { Seeder } from './seeder.js';
+import { StallWatch } from './stall.js';
 import { Visit } from './visit.js';
 import { Writer } from './writer.js';
 
@@ -81,6 +82,7 @@ export class Engine {
       nameOf: namerOf(spider),
       stopping: signal,
       fail: failed,
+      stalls: new StallWatch(clock, settings.callbackTimeout, signal),
       intake: new Intake(context, parts.middlewares, parts.shardBy),
       scheduler: new Scheduler({
         shard,

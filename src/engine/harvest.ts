@@ -11,14 +11,11 @@ import { formatDuration } from '../core/units.js';
 import { recordThrow } from './failures.js';
 import { processItems } from './items.js';
 import { Interrupted, isRunTrouble } from './runtime.js';
+import { CallbackTimeout } from './stall.js';
 import type { Visit } from './visit.js';
 
 /** Snapshots remembered for an item built over many pages: a long chain keeps its latest. */
 const LONGEST_LINEAGE = 20;
-
-export class CallbackTimeout extends Error {
-  override name = 'CallbackTimeout';
-}
 
 /** A request that `visit`'s page yielded, checked and with all that it inherits. */
 export function childOf(visit: Visit, response: Response | undefined, draft: RequestDraft): Request {

@@ -86,7 +86,8 @@ function pass(visit: Visit, item: Item, context: ItemContext, index = 0): Promis
     );
   };
   const result = pipeline.process(item, context);
-  return result instanceof Promise ? result.then(proceed) : proceed(result);
+  if (!(result instanceof Promise)) return proceed(result);
+  return visit.runtime.stalls.answerOf(pipeline.name, result).then(proceed);
 }
 
 /** Stages a page's items, in order, as rows or rejects. */

@@ -15,6 +15,7 @@ import type { Shard } from '../core/store.js';
 import type { Transport } from '../core/transport.js';
 import type { Intake, ShardBy } from './intake.js';
 import type { Scheduler } from './scheduler.js';
+import type { StallWatch } from './stall.js';
 import type { Writer } from './writer.js';
 
 export type ReadSitemap = (
@@ -56,6 +57,7 @@ export interface Runtime extends EngineParts {
   scheduler: Scheduler;
   intake: Intake;
   writer: Writer;
+  stalls: StallWatch;
   /** Aborts when what is under way is to be given up. */
   stopping: AbortSignal;
   /** Ends the run with an error that no page is to blame for. */

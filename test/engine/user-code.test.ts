@@ -1,7 +1,27 @@
 import { defineItem, request, Spider, z } from 'spinneret';
 import { expect, test } from 'vitest';
+import { systemClock } from '../../src/core/clock.js';
 import { project } from '../support/project.js';
 import { redirect, serve } from '../support/site.js';
+
+/** The real clock, except that waits of five minutes pass only by `advance`. */
+function manualClock() {
+  const timers = new Map();
+  let passed = 0;
+  return {
+    now: systemClock.now,
+    after(ms, action) {
+      if (ms !== 5 * 60_000) return systemClock.after(ms, action);
+      timers.set(action, passed + ms);
+      return () => timers.delete(action);
+    },
+    async advance(ms) {
+      await new Promise(setImmediate);
+      passed += ms;
+      for (const [action, due] of timers) if (due <= passed && timers.delete(action)) action();
+    },
+  };
+}
 
 const pagesOf = (...starts) =>
   class Pages extends Spider {
@@ -79,6 +99,36 @@ test('a pipeline that never answers does not keep a run from stopping, and its p
   const stopped = await here.crawl(Pages, { pipelines: [stuck], abort: stopping.signal });
   expect(stopped).toMatchObject({ exitCode: 130, pending: 1 });
   expect(await here.crawl(Pages)).toMatchObject({ exitCode: 0, resumed: true, items: { valid: 1 } });
+});
+
+test('a pipeline that never answers fails its page alone, and one that queues is waited for', async () => {
+  const clock = manualClock();
+  const answers = [];
+  let hasAll;
+  const all = new Promise((resolve) => {
+    hasAll = resolve;
+  });
+  const site = await serve({ '/stuck': 'ok', '/first': 'ok', '/second': 'ok' });
+  const queue = {
+    name: 'queue',
+    process: (item) => new Promise((answer) => answers.push([item.url, answer]) === 3 && hasAll()),
+  };
+  const here = project();
+  const crawling = here.crawl(pagesOf(`${site.url}/stuck`, `${site.url}/first`, `${site.url}/second`), {
+    pipelines: [queue],
+    clock,
+  });
+  await all;
+  for (const path of ['/first', '/second']) {
+    await clock.advance(4 * 60_000);
+    answers.find(([url]) => url.endsWith(path))[1]();
+  }
+  await clock.advance(5 * 60_000);
+  const report = await crawling;
+  expect(report).toMatchObject({ status: 'finished', items: { valid: 2 } });
+  expect(report.errors.groups).toMatchObject([
+    { url: `${site.url}/stuck`, message: expect.stringContaining('The pipeline "queue" gave no answer') },
+  ]);
 });
 
 test('a request that was already sent is not mistaken for an item', async () => {
