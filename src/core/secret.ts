@@ -77,9 +77,18 @@ function knownOf(value: string): Known {
   return { value, stem, pattern: new RegExp([...value].map(spellingsOf).join(''), 'g') };
 }
 
+/** What a value becomes inside longer Base64, such as Basic credentials, at each of the three places where it can start. */
+function base64FormsOf(value: string): string[] {
+  const forms = [0, 1, 2].map((before) => {
+    const bytes = Buffer.concat([Buffer.alloc(before), Buffer.from(value)]);
+    return bytes.toString('base64').slice(Math.ceil((before * 4) / 3), Math.floor((bytes.length * 4) / 3));
+  });
+  return forms.filter((form) => form.length >= TELLING_LENGTH);
+}
+
 /** Reads a run's secrets, and takes those that it has read out of whatever is stored or shown. */
 export class Secrets {
-  readonly #read = new Map<string, Known>();
+  readonly #read = new Map<string, Known[]>();
 
   /** `standIn` gives a missing secret its placeholder, for a run that sends nothing. */
   constructor(
@@ -90,7 +99,7 @@ export class Secrets {
   get(name: string): string {
     const value = this.env[name];
     if (value) {
-      if (!this.#read.has(name)) this.#read.set(name, knownOf(value));
+      if (!this.#read.has(name)) this.#read.set(name, [value, ...base64FormsOf(value)].map(knownOf));
       return value;
     }
     if (this.standIn) return placeholderOf(name);
@@ -129,6 +138,10 @@ export class Secrets {
   }
 
   #sought(sent: readonly string[] | undefined): [name: string, known: Known][] {
-    return [...this.#read].filter(([name, { value }]) => value.length >= (sent?.includes(name) ? 4 : TELLING_LENGTH));
+    return [...this.#read].flatMap(([name, forms]) =>
+      forms
+        .filter(({ value }) => value.length >= (sent?.includes(name) ? 4 : TELLING_LENGTH))
+        .map((known): [string, Known] => [name, known]),
+    );
   }
 }

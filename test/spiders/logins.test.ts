@@ -187,6 +187,7 @@ test('a password that the site echoes is in no file, snapshot, log or report', a
     text.replace('&', '&amp;').replace('<', '&lt;'),
     text.replace('&', '&amp;').replace('<', '&lt;').replace('"', '&#34;'),
     text.replace('&', '&amp;').replace('<', '&lt;').replace('"', '&quot;').replace('é', '&eacute;'),
+    ...['ada:', 'bo:', 'cyra:'].map((user) => Buffer.from(user + text).toString('base64')),
   ];
   const echo = `<h1>${spellings(PASSWORD).join('\n')}</h1>`;
   const inUrl = encodeURIComponent(PASSWORD);
@@ -223,4 +224,6 @@ test('a password that the site echoes is in no file, snapshot, log or report', a
   expect(snapshots.length).toBeGreaterThan(4);
   const kept = [...files, ...snapshots.map(({ body }) => body.toString()), ...home.log, JSON.stringify(report)];
   expect([...new Set(kept.flatMap((text) => text.match(/.{0,12}c0rrect.{0,40}/g) ?? []))]).toEqual([]);
+  const decoded = kept.flatMap((text) => text.match(/[\w+/]{16,}/g) ?? []).map((run) => Buffer.from(run, 'base64'));
+  expect(decoded.filter((bytes) => bytes.includes('c0rrect'))).toEqual([]);
 });
