@@ -52,3 +52,5 @@ export function siteOf(hostname: string): string {
     suffixList.getDomain(host, { allowPrivateDomains: true, extractHostname: false, validateHostname: false }) ?? host
   );
 }
+
+export const withoutFragment = (url: string): string => url.split('#', 1)[0] as string;

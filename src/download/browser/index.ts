@@ -45,10 +45,11 @@ function begin(visit: Visit): void {
   };
   const onClose = (): unknown => setImmediate(closed);
   const aborted = (): void => visit.fail(context.signal.reason);
-  const overran = (): void =>
-    visit.fail(
-      new FetchError('timeout', `The browser was still ${visit.doing} after ${formatDuration(options.timeout)}.`),
-    );
+  const overran = (): void => {
+    const message = `The browser was still ${visit.doing} after ${formatDuration(options.timeout)}.`;
+    // A step that never ends says nothing of the network or of the host's load.
+    visit.fail(new FetchError(visit.inStep ? 'render' : 'timeout', message, { retryable: true }));
+  };
   tab.page.on('crash', crashed).on('close', onClose);
   context.signal.addEventListener('abort', aborted);
   const cancelDeadline = options.clock.after(options.timeout || Number.POSITIVE_INFINITY, overran);

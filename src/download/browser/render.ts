@@ -1,12 +1,11 @@
 import type { Fetched } from '../../core/response.js';
+import { withoutFragment } from '../../core/url.js';
 import { Activity } from './activity.js';
 import { capture } from './capture.js';
 import { readDocument } from './scripts.js';
 import { describeStep, runStep } from './steps.js';
 import { Traffic, tooLarge } from './traffic.js';
 import type { Visit } from './visit.js';
-
-const withoutFragment = (url: string): string => url.replace(/#.*/s, '');
 
 /** Opens the page, works through its steps and reads the last document. The visit may well end before that. */
 export async function render(visit: Visit): Promise<Fetched> {
@@ -30,11 +29,13 @@ export async function render(visit: Visit): Promise<Fetched> {
     // An error page has none of what the steps wait for, and its status should not turn into a timeout.
     if ((traffic.document?.status ?? 0) >= 400) break;
     visit.doing = describeStep(step);
+    visit.inStep = true;
     await runStep(visit, activity, step);
     await activity.settle();
   }
 
   visit.doing = 'reading the page';
+  visit.inStep = false;
   return activity.inOneDocument(async () => {
     const { url, html } = await activity.evaluate<{ url: string; html: string | null }>(readDocument(options.maxBytes));
     const { document } = traffic;

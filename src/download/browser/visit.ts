@@ -19,6 +19,8 @@ export class Visit {
   readonly cookies: CookieLoan;
   /** What it waits for, for the error if that fails or takes too long. */
   doing = 'loading the page';
+  /** Whether that is `waitFor` or one of the request's steps. */
+  inStep = false;
   /** Whether the first navigation has gone out. */
   sent = false;
   /** Set once a spider's method has had the page, and may have left listeners or routes on it. */

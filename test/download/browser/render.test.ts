@@ -178,6 +178,15 @@ describe('faults', () => {
     await expect(fetch(page)).rejects.toMatchObject(fault);
   });
 
+  test('the deadline in a step is a fault of the rendering, and not of the network', async () => {
+    const step = async () => {
+      clock.expire();
+      await new Promise(() => {});
+    };
+    const fetching = fetch(at('/stepping', '<p>Here'), { render: { steps: ['hang'] } }, { step });
+    await expect(fetching).rejects.toMatchObject({ code: 'render', retryable: true });
+  });
+
   test('the deadline closes a page whose script never ends', async () => {
     at('/spinning', () => {});
     const script = `fetch('/spinning'); const x = new XMLHttpRequest(); x.open('GET', '/word', false); x.send(); for (;;);`;
