@@ -2,7 +2,7 @@ import { OperationalError, UsageError } from '../src/core/errors.js';
 import type { Owner } from '../src/core/records.js';
 import { rebuildView } from './item-types.js';
 import { lock } from './migrations.js';
-import { type Database, insertRows, type Sql, type SqlValue } from './sql.js';
+import { type Database, insertRows, quoted, type Sql, type SqlValue } from './sql.js';
 
 const MOST_ROWS = 1000;
 const MOST_BYTES = 8 * 2 ** 20;
@@ -24,8 +24,6 @@ export interface Copied {
   /** The source's tables that are no part of a store. */
   skipped: string[];
 }
-
-const quoted = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 
 async function countOf(sql: Sql, table: string): Promise<number> {
   return (await sql.get<{ rows: number }>(`SELECT count(*) AS "rows" FROM ${quoted(table)}`))?.rows ?? 0;

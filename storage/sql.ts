@@ -91,3 +91,6 @@ export async function allIn<Row>(
 export async function* paged<Row>(next: (last: Row | undefined) => Promise<Row[]>): AsyncGenerator<Row[]> {
   for (let rows = await next(undefined); rows.length > 0; rows = await next(rows.at(-1))) yield rows;
 }
+
+/** The name of a table, view or column, made safe to write into SQL. */
+export const quoted = (name: string): string => `"${name.replaceAll('"', '""')}"`;

@@ -3,7 +3,7 @@ import { hostname } from 'node:os';
 import type { Owner } from '../core/records.js';
 
 /** An owner on another machine that has not beaten for this long is dead. */
-export const SILENCE = 90_000;
+const SILENCE = 90_000;
 
 /** Where there is a /proc: when the process started, or `dead` for one that has ended but is not yet reaped. */
 function birthOf(pid: number): string | undefined {

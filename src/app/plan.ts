@@ -17,7 +17,7 @@ export interface PlanOptions extends WorkspaceOptions, Extensions {
   name?: string;
   /** As `key=value` on the command line, so each reaches the spider as a string. */
   args?: Record<string, string | number | boolean | undefined>;
-  /** Set when `args` come from a caller who may not reach private addresses through them. */
+  /** @internal Set when `args` come from a caller who may not reach private addresses through them. */
   untrustedArgs?: boolean;
   /** The source of the retries' jitter. */
   random?: () => number;

@@ -25,7 +25,7 @@ export interface WorkOptions {
   signal?: AbortSignal;
   /** The same, with no wait. */
   abort?: AbortSignal;
-  /** Is told of errors that nothing caught. Only a command, which owns its process, has one. */
+  /** @internal Is told of errors that nothing caught. Only a command, which owns its process, has one. */
   guard?: CrashGuard;
   /** Called a few times a second. */
   onProgress?(progress: Progress): void;

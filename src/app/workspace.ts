@@ -18,7 +18,7 @@ export interface WorkspaceOptions {
   config?: Config;
   /** These win over all other settings, as `-s` does. */
   settings?: Widened<Settings>;
-  /** Settings as `name=value`, as on the command line. */
+  /** @internal Settings as `name=value`, as on the command line. */
   flags?: readonly string[];
   /** Where `SPINNERET_` settings and secrets are read. The default is `process.env`. */
   env?: Record<string, string | undefined>;

@@ -20,6 +20,11 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+export function portNumber(text: string): number {
+  if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('It must be from 0 to 65535.');
+  return Number(text);
+}
+
 /** Adds a command with `-s`, `--json` and examples, so that all commands agree. */
 export function command(
   parent: Command,

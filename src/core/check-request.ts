@@ -1,5 +1,6 @@
 import { checkRender } from './check-render.js';
 import { UsageError } from './errors.js';
+import { TOKEN } from './http.js';
 import { findJsonFault, type Json } from './json.js';
 import { didYouMean } from './nearest.js';
 import type { Request, RequestDraft } from './request.js';
@@ -42,7 +43,6 @@ const PEERS_OPTIONS: Record<string, string> = {
   uniqueKey: 'dedupeKey',
   formdata: 'form',
 };
-const TOKEN = /^[!#$%&'*+.^_`|~0-9A-Za-z-]+$/;
 
 function asJson(value: unknown, option: string): Json {
   const fault = findJsonFault(value);

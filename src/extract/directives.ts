@@ -1,4 +1,5 @@
-import { isHttp, withoutFragment } from './resolver.js';
+import { withoutFragment } from '../core/url.js';
+import { isHttp } from './resolver.js';
 
 /** Whether a page might hold a meta refresh. It looks at each `q`, a rare letter, so most pages need no tree. */
 export function mentionsRefresh(source: string): boolean {

@@ -6,8 +6,6 @@ const PLAIN_FRAGMENT = /^#[\w~/.!$&'()*+,;=:@%?-]*$/;
 
 export const isHttp = (url: string): boolean => url.startsWith('https://') || url.startsWith('http://');
 
-export const withoutFragment = (url: string): string => url.split('#', 1)[0] as string;
-
 /** A browser sends a link's query in the encoding of its page. */
 function encodeQuery(href: string, encoding: string): string {
   // The percent-encoder knows the multi-byte encodings only once these are loaded.

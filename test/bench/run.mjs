@@ -11,7 +11,13 @@ const script =
     execFileSync(process.execPath, [beside(file), ...args], { stdio: 'inherit' });
 
 const BENCHMARKS = {
-  ...{ shop, scale, docs, replay, startup, hosts, frontier },
+  shop,
+  scale,
+  docs,
+  replay,
+  startup,
+  hosts,
+  frontier,
   render: script('render.mjs'),
   'render-memory': script('render.mjs', '--memory'),
   export: script('export.mjs', '1000000'),

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { guardProcess } from '../../app/alerts/guard-process.js';
 import { crawl } from '../../app/crawl.js';
 import { type LoadedSpider, loadSpider } from '../../app/project.js';
 import { UsageError } from '../../core/errors.js';
@@ -6,7 +7,6 @@ import { printable } from '../../core/text.js';
 import type { FleetOptions } from '../../fleet/follow.js';
 import { type Report, reportText } from '../../health/report.js';
 import { type CommonFlags, collect, command, parseArgs } from '../common.js';
-import { guardProcess } from '../crash.js';
 import { Display } from '../display.js';
 import { refuseSwallowedFlags } from '../npm-flags.js';
 import { print, printJson } from '../print.js';

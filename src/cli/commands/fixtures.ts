@@ -70,12 +70,12 @@ async function test(wanted: string[], { set, json, update }: CommonFlags & { upd
 }
 
 export function register(program: Command): void {
-  command(program, 'fixture <spider> <snapshot-or-url>', 'turn a stored page into a regression test', [
+  command(program, 'fixture <spider> <id|url>', 'turn a stored page into a regression test', [
     'fixture demo 3fa9c2d1 --as sold-out',
     'fixture books https://books.toscrape.com/',
   ])
     .option('--as <name>', "the fixture's name")
-    .option('--callback <method>', 'in place of the callback that the page had')
+    .option('-c, --callback <name>', 'in place of the callback that the page had')
     .option('--run <id>', "take the page from this run, not from the spider's newest that has it", wholeNumber)
     .option('--force', 'replace a fixture of the same name')
     .action(make);

@@ -5,16 +5,11 @@ import { type Workspace, withStore } from '../../app/workspace.js';
 import { UsageError } from '../../core/errors.js';
 import { DEFAULT_TENANT } from '../../core/records.js';
 import { tenantName } from '../../core/settings/service.js';
-import { type CommonFlags, command, wholeNumber, workspaceFor } from '../common.js';
+import { type CommonFlags, command, portNumber, wholeNumber, workspaceFor } from '../common.js';
 import { formatTime, print, printJson, printTable } from '../print.js';
 import { stopSignal } from '../signals.js';
 
 const PORT = 8640;
-
-function portNumber(text: string): number {
-  if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('It must be from 0 to 65535.');
-  return Number(text);
-}
 
 function tenant(text: string): string {
   const { error } = tenantName.safeParse(text);

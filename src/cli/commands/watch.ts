@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import { discardAlerts, openFaults, waitingAlerts } from '../../../storage/alerts/index.js';
 import { isPostgresUrl } from '../../../storage/store.js';
 import { wasRefused } from '../../app/alerts/delivery.js';
@@ -11,14 +11,9 @@ import { type Workspace, withStore } from '../../app/workspace.js';
 import { UsageError } from '../../core/errors.js';
 import { plural, printable } from '../../core/text.js';
 import { formatDuration } from '../../core/units.js';
-import { type CommonFlags, command, parseArgs, workspaceFor } from '../common.js';
+import { type CommonFlags, command, parseArgs, portNumber, workspaceFor } from '../common.js';
 import { formatArgs, formatTime, print, printJson, printTable } from '../print.js';
 import { stopSignal } from '../signals.js';
-
-function portNumber(text: string): number {
-  if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('It must be from 0 to 65535.');
-  return Number(text);
-}
 
 /** The settings that a crawl of this spider would have. */
 async function spiderWorkspace(name: string, args: Record<string, string>, flags: string[]): Promise<Workspace> {

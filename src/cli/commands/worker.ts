@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
+import { guardProcess } from '../../app/alerts/guard-process.js';
 import { loadConfig } from '../../app/project.js';
 import { startSentinel } from '../../app/sentinel.js';
 import { plural, printable } from '../../core/text.js';
 import { type CommonFlags, command, workspaceFor } from '../common.js';
-import { guardProcess } from '../crash.js';
 import { print, printJson } from '../print.js';
 import { stopSignal } from '../signals.js';
 

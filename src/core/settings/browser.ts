@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { duration } from '../units.js';
 
 /** The ways to come by a browser, in their default order. */
-export const PROVIDER_NAMES = ['setting', 'path', 'playwright', 'apt', 'brew'] as const;
+const PROVIDER_NAMES = ['setting', 'path', 'playwright', 'apt', 'brew'] as const;
 export type ProviderName = (typeof PROVIDER_NAMES)[number];
 
 const providerOverrides = z.strictObject({

@@ -1,4 +1,5 @@
 import { FetchError } from '../../core/errors.js';
+import { REDIRECTS } from '../../core/http.js';
 import { RefusedNavigation } from '../../core/refused.js';
 import type { Fetched } from '../../core/response.js';
 import { formatSize } from '../../core/units.js';
@@ -19,7 +20,6 @@ interface Paused {
   responseHeaders?: HeaderEntry[];
 }
 
-const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const HTML_TYPE = /^\s*(text\/html|application\/xhtml\+xml)\s*(;|$)/i;
 const HTML_START = /^\s*<(!doctype html|html|head|body|script|div|h1|p|a|title|!--)[\s>]/i;
 

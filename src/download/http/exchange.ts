@@ -1,5 +1,6 @@
 import type { Clock } from '../../core/clock.js';
 import { FetchError } from '../../core/errors.js';
+import { REDIRECTS } from '../../core/http.js';
 import type { Fetched } from '../../core/response.js';
 import type { TransportContext, WireRequest } from '../../core/transport.js';
 import { formatDuration } from '../../core/units.js';
@@ -16,8 +17,6 @@ import { Connection, type Pool } from './pool.js';
 import { proxyFailure, type Route, routeOf } from './route.js';
 import { checkForwarded } from './tunnel.js';
 import { codingsOf } from './unzip.js';
-
-const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 
 /** What the exchanges of one transport share. */
 export interface Client {

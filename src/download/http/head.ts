@@ -1,6 +1,5 @@
 import { FetchError } from '../../core/errors.js';
-
-export const TOKEN = /^[!#$%&'*+.^_`|~0-9A-Za-z-]+$/;
+import { TOKEN } from '../../core/http.js';
 
 // Chromium allows four bytes of junk first, any case, and a missing version or status.
 const STATUS_LINE = /^(.{0,4}?)http(?:\/(\d)(?:\.(\d))?)?\S*[ \t]*(\d{1,9})?/is;

@@ -1,6 +1,6 @@
 import { FetchError } from '../../core/errors.js';
+import { TOKEN } from '../../core/http.js';
 import type { WireRequest } from '../../core/transport.js';
-import { TOKEN } from './head.js';
 import { basicAuth, type Route } from './route.js';
 
 /** The transport alone frames a message and speaks to the proxy. */

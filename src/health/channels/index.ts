@@ -4,7 +4,6 @@ import type { AlertChannel } from '../../core/settings/alerts.js';
 import { sha256 } from '../../core/snapshot.js';
 import { sendDingTalk, sendFeishu, sendWeCom } from './group-bots.js';
 import { type Attempt, httpFailure, post, succeeded, type Verdict } from './http.js';
-import { plainText } from './message.js';
 import { sendPagerDuty } from './pagerduty.js';
 import { sendSlack } from './slack.js';
 import { sendWebhook } from './webhook.js';
@@ -114,9 +113,6 @@ function asUuid(id: string): string {
   if (/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/.test(id)) return id;
   return sha256(id).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, '$1-$2-4$3-8$4-$5');
 }
-
-/** The alert as lines that are safe for a terminal, without a final newline. */
-export const consoleAlert = (alert: Alert): string => plainText(alert);
 
 /** The least time between two messages that keeps within each service's limit. */
 export const SPACING: Record<AlertChannel['type'], number> = {

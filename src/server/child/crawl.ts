@@ -1,10 +1,10 @@
 import type { Store } from '../../../storage/store.js';
 import { TaskClaims } from '../../../storage/tasks/claims.js';
 import { Tasks } from '../../../storage/tasks/index.js';
+import { guardProcess } from '../../app/alerts/guard-process.js';
 import { crawl } from '../../app/crawl.js';
 import { thisProcess } from '../../app/owner.js';
 import { type WorkspaceOptions, withStore, workspaceOf } from '../../app/workspace.js';
-import { guardProcess } from '../../cli/crash.js';
 import { sleep } from '../../core/clock.js';
 import { messageOf, StoreUnavailable } from '../../core/errors.js';
 import type { Progress } from '../../core/progress.js';

@@ -97,7 +97,7 @@ export function evidencePath(runId: number, { snapshotId, goodSnapshotId, field,
 export const sentence = (text: string): Content =>
   text.split('`').map((part, at) => (at % 2 === 1 ? html`<code>${part}</code>` : part));
 
-export function fixNote({ fix }: Finding): Content {
+function fixNote({ fix }: Finding): Content {
   return (
     fix &&
     html`<div class="fix wrap"><b>Proposed fix for ${fix.field}:</b> <code>${fix.code}</code>

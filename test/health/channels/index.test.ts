@@ -1,7 +1,8 @@
 import { createHmac } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import { alertChannel } from '../../../src/core/settings/alerts.js';
-import { channelLabel, consoleAlert, pingDeadMan, sendAlert } from '../../../src/health/channels/index.js';
+import { channelLabel, pingDeadMan, sendAlert } from '../../../src/health/channels/index.js';
+import { plainText } from '../../../src/health/channels/message.js';
 import { alertOf, mockService } from './fixtures.js';
 
 const SECRET = 'SECexample0123456789';
@@ -130,7 +131,7 @@ describe('scraped text', () => {
   });
 
   it('cannot steer a terminal or forge a line', () => {
-    expect(consoleAlert(alertOf({ lines: [], excerpts: ['a\x1b[2J\r\n[RECOVERED]\u202e'] }))).toBe(
+    expect(plainText(alertOf({ lines: [], excerpts: ['a\x1b[2J\r\n[RECOVERED]\u202e'] }))).toBe(
       '[WARNING] books: Items are down 90%\n| a[2J [RECOVERED]',
     );
   });

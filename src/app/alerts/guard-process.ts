@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
-import { CrashGuard } from '../app/alerts/crash.js';
-import { Secrets } from '../core/secret.js';
-import { printableLines } from '../core/text.js';
+import { Secrets } from '../../core/secret.js';
+import { printableLines } from '../../core/text.js';
+import { CrashGuard } from './crash.js';
 
 /** Makes an uncaught exception or unhandled rejection end the process with 1, once it is recorded and sent. */
 export function guardProcess(): CrashGuard {
