@@ -41,9 +41,28 @@ const fetchOf = (row: Row): StoredFetch => ({
   state: row.state ?? undefined,
 });
 
+/**
+ * The rows of `select` that a run has under these keys. PostgreSQL takes a run that its statistics have not seen to be
+ * tiny, and would read all of it for an IN list, so there each key is looked up by itself. OFFSET keeps that plan.
+ */
+function byKey<Found>(
+  sql: Sql,
+  select: string,
+  [runColumn, keyColumn]: [string, string],
+  runId: number,
+  keys: readonly string[],
+): Promise<Found[]> {
+  const query =
+    sql.dialect === 'postgres'
+      ? `WITH run AS (SELECT ?::bigint AS id) SELECT found.* FROM run, unnest(ARRAY[?*]) AS wanted,
+           LATERAL (${select} WHERE ${runColumn} = run.id AND ${keyColumn} = wanted OFFSET 0) found`
+      : `${select} WHERE ${runColumn} = ? AND ${keyColumn} IN (?*)`;
+  return allIn(sql, query, [runId], [...new Set(keys)]);
+}
+
 /** Every try of a run at these fetch keys, oldest first. */
 export async function fetchesByKey(sql: Sql, runId: number, keys: readonly string[]): Promise<StoredFetch[]> {
-  const rows = await allIn<Row>(sql, `${FETCHES} WHERE f.run_id = ? AND f.fetch_key IN (?*)`, [runId], keys);
+  const rows = await byKey<Row>(sql, FETCHES, ['f.run_id', 'f.fetch_key'], runId, keys);
   return rows.map(fetchOf).sort((a, b) => a.id - b.id);
 }
 
@@ -102,8 +121,7 @@ export async function requestsByKey(
   keys: readonly string[],
 ): Promise<Map<string, { state: JobState; request: Request }>> {
   type Held = { key: string; state: JobState; request: string };
-  const query = 'SELECT key, state, request FROM requests WHERE run_id = ? AND key IN (?*)';
-  const rows = await allIn<Held>(sql, query, [runId], keys);
+  const rows = await byKey<Held>(sql, 'SELECT key, state, request FROM requests', ['run_id', 'key'], runId, keys);
   return new Map(rows.map(({ key, state, request }) => [key, { state, request: JSON.parse(request) }]));
 }
 
