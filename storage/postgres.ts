@@ -9,7 +9,9 @@ function explain(error: unknown, label: string): unknown {
   const { code = '' } = error as { code?: string };
   const said = `${label}: ${messageOf(error)}.`;
   if (code === '53100') return new OperationalError(`The disk is full at ${said} Free some space and resume.`);
-  if (/^(28|3D|42501)/.test(code)) return new OperationalError(`Cannot use ${said} Check the setting database.`);
+  // The driver's own refusals have no code.
+  if (/^(28|3D|42501)/.test(code) || /^SASL: |does not support SSL/.test(messageOf(error)))
+    return new OperationalError(`Cannot use ${said} Check the setting database.`);
   if (code === '40P01' || code === '55P03') return new StoreUnavailable(`Another process holds a lock at ${said}`);
   const passing = !(error instanceof pg.DatabaseError) || /^(08|40|53|57|55P03|25P03|25006)/.test(code);
   return passing ? new StoreUnavailable(`PostgreSQL is not available at ${said}`) : error;
@@ -35,14 +37,25 @@ function sqlOn(client: pg.Pool | pg.PoolClient, label: string): Sql {
   };
 }
 
-/** A pool of connections, made as they are needed. */
-export function openPostgres(url: string): Database {
+/** Where a URL points, without its credentials, once the driver is known to accept it. */
+function labelOf(url: string): string {
   const parsed = URL.parse(url);
   if (!parsed)
     throw new UsageError(
-      'The setting database is not a URL. Write postgres://USER:PASSWORD@HOST/NAME, with any / or # in the password percent-encoded.',
+      'The setting database is not a URL. Write postgres://HOST/NAME, and percent-encode any / or # in a password.',
     );
-  const label = `postgres://${parsed.host}${parsed.pathname}`;
+  try {
+    // This reads the certificates that the URL names, and connects to nothing.
+    new pg.Client(url);
+  } catch (error) {
+    throw new UsageError(`The setting database cannot be used: ${messageOf(error)}.`);
+  }
+  return `postgres://${parsed.host}${parsed.pathname}`;
+}
+
+/** A pool of connections, made as they are needed. */
+export function openPostgres(url: string): Database {
+  const label = labelOf(url);
   const getTypeParser = (type: number): unknown =>
     type === INT8 || type === NUMERIC ? Number : pg.types.getTypeParser(type);
   const pool = new pg.Pool({
