@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { fetchesByKey, requestsByKey } from '../../storage/fetches.js';
 import { lacks, startMinio } from '../support/servers.js';
-import { servers, stage, web } from './stage.js';
+import { servers, spider, stage, web } from './stage.js';
 
 describe.skipIf(lacks('the commands on PostgreSQL', 'postgres', 'redis', 'minio'))(
   'on PostgreSQL',
@@ -23,13 +24,71 @@ describe.skipIf(lacks('the commands on PostgreSQL', 'postgres', 'redis', 'minio'
       });
     });
 
+    test('a wrong database or redis is explained, without its password', async () => {
+      const fleet = await stage(both);
+      const [database, redis] = [both.postgres.url, both.redis.url];
+      const withPassword = (url, password) => url.replace(/\/\/(postgres@)?/, `//ann:${password}@`);
+      for (const [name, url, expected] of [
+        ['DATABASE', withPassword(database, 'hunter2'), /^Cannot use .*"ann"/],
+        ['DATABASE', withPassword(database, 'hunter2/'), /not a URL/],
+        ['DATABASE', `${database}?sslmode=verify-full`, /^Cannot use .*SSL/],
+        ['DATABASE', `${database}?sslrootcert=no-such.pem`, /^The setting database .*no-such.pem/],
+        ['REDIS', withPassword(redis, 'hunter2'), /refused the connection: WRONGPASS/],
+        ['REDIS', withPassword(redis, 'hunter2%'), /not a Redis URL/],
+        ['REDIS', `${redis}/crawls`, /not a Redis URL/],
+        ['REDIS', `${redis}/99`, /refused the connection: ERR DB index/],
+      ]) {
+        const env = { ...fleet.env, [`SPINNERET_${name}`]: url };
+        const { message } = await fleet.submit('http://127.0.0.1:1/', { env, detach: true }).catch((error) => error);
+        expect(message).toMatch(expected);
+        expect(message).not.toContain('hunter2');
+      }
+      expect(fleet.log).toEqual([]);
+    });
+
+    test('a look-up by key reads no other rows of a run that the statistics have not seen', async () => {
+      const fleet = await stage(both);
+      await fleet.store(({ db }) =>
+        db.transaction(async (tx) => {
+          async function fill(run) {
+            await tx.run(`INSERT INTO requests (run_id, shard, queue, key, state, priority, request)
+              SELECT ${run}, 0, '', n, 'done', 0, '{}' FROM generate_series(1, 2000) n`);
+            await tx.run(`INSERT INTO fetches
+              (run_id, request_id, fetch_key, url, fetched_at, status, headers, snapshot_id, not_modified, rendered)
+              SELECT run_id, id, key, '', 0, 200, '{}', '', 0, 0 FROM requests, generate_series(1, 2) WHERE run_id = ${run}`);
+          }
+          await fill(1);
+          await tx.run('ANALYZE requests, fetches');
+          await fill(2);
+          const read = async () =>
+            (await tx.get('SELECT sum(seq_tup_read + idx_tup_fetch) AS n FROM pg_stat_xact_user_tables')).n;
+          const before = await read();
+          const keys = ['7', '1500', '7', 'none'];
+          expect((await fetchesByKey(tx, 2, keys)).map(({ fetchKey }) => fetchKey).sort()).toEqual([
+            '1500',
+            '1500',
+            '7',
+            '7',
+          ]);
+          expect([...(await requestsByKey(tx, 2, keys)).keys()].sort()).toEqual(['1500', '7']);
+          expect((await read()) - before).toBeLessThan(50);
+        }),
+      );
+    });
+
     test('every command that reads the store works on what a fleet has put in PostgreSQL and S3', async ({
       onTestFinished,
     }) => {
       const minio = await startMinio();
       onTestFinished(minio.stop);
       const site = await web(12);
-      const fleet = await stage(both, { snapshots: 's3://pages', s3: minio.settings });
+      const fleet = await stage(
+        both,
+        { snapshots: 's3://pages', s3: minio.settings, exportPatience: '1ms' },
+        spider(
+          `exporters = [{ name: 'late', export() { if (!process.argv.includes('deliver')) throw new Error('down'); } }];`,
+        ),
+      );
       const { Client } = await import('minio');
       await new Client({ ...minio.settings, endPoint: '127.0.0.1', port: minio.port, useSSL: false }).makeBucket(
         'pages',
@@ -45,34 +104,53 @@ describe.skipIf(lacks('the commands on PostgreSQL', 'postgres', 'redis', 'minio'
       ]);
 
       const page = `${site.url}/1`;
-      const commands = [
+      const reading = [
         ['runs', /pages/],
         ['rejects pages', /0 rejects/],
         ['report pages', /Run 2/],
         ['failed pages --all', /\/11/],
-        ['accept pages', /run 2/i],
         ['changes pages --since 1', /Changed/],
         [`history pages ${page}`, /Page 1/],
         ['export pages --format csv -o -', /Changed/],
         ['export pages --changes --since 7d -o -', /Changed/],
         [`replay pages ${urls}`, /pages/],
         [`fixture pages ${page}`, /fixture/i],
+        ['snapshots list pages', /\/10/],
         [`snapshots show ${page}`, /Changed/],
         [`snapshots diff ${page}`, /Changed/],
-        [`snapshots pin ${page} --until 1d`, /pinned/i],
         ['snapshots verify', /snapshots/],
         ['snapshots export pages -o pages.warc.gz', /pages.warc.gz/],
-        ['snapshots prune -s keepPages=1ms', /./],
+        [`check pages ${urls}`, /ok +robots/, 1],
+        ['doctor', /ok +database +PostgreSQL/],
         ['watch --once', /1 worker/],
         ['alerts list', /./],
-        ['token create --tenant acme', /acme/],
-        ['token list', /acme/],
+      ];
+      // Each step's commands run side by side, four at a time.
+      const steps = [
+        reading,
+        [
+          ['test', /1 passed/],
+          ['accept pages', /run 2/i],
+          [`deliver pages ${urls}`, /late: 23 delivered, 0 left/],
+          [`snapshots pin ${page} --until 1d`, /pinned/i],
+          ['token create --tenant acme', /acme/],
+        ],
+        [
+          [`retry pages ${urls}`, /dead letter/],
+          ['token list', /acme/],
+          [`crawl pages urls=${page} -s maxPages=1`, /1 page/],
+          ['snapshots prune -s keepPages=1ms', /./],
+        ],
       ];
       const wrong = [];
-      for (const [line, expected] of commands) {
+      async function attempt([line, expected, exitCode = 0]) {
         const { code, stdout, stderr } = await fleet.cli(line.split(' '), fleet.env);
-        if (code !== 0 || !expected.test(stdout + stderr)) wrong.push(`${line}: ${code} ${stdout}${stderr}`);
+        if (code !== exitCode || !expected.test(stdout + stderr)) wrong.push(`${line}: ${code} ${stdout}${stderr}`);
       }
+      async function lane(left) {
+        while (left.length > 0) await attempt(left.shift());
+      }
+      for (const step of steps) await Promise.all([step, step, step, step].map(lane));
       expect(wrong).toEqual([]);
     });
   },

@@ -1,6 +1,6 @@
-import { once } from 'node:events';
-import { createServer } from 'node:net';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
+import { lock } from '../../storage/migrations.js';
+import { DISPATCH } from '../../storage/tasks/index.js';
 import { lacks } from '../support/servers.js';
 import { serve } from '../support/site.js';
 import { expectSpacing, servers, sorted, spider, stage, until, web } from './stage.js';
@@ -14,13 +14,14 @@ describe.skipIf(lacks('a fleet under failures', 'postgres', 'redis'))(
     const both = servers();
 
     /** One host is bound by its concurrency and one by its delay, and every shard has pages of both. */
-    async function crawlThrough(disturb, { before } = {}) {
+    async function crawlThrough(disturb, { before, ready } = {}) {
       const [busy, paced] = [await web(90, { hold: 40 }), await web(45)];
       const hosts = { [paced.host]: { delay: `${DELAY}ms` } };
       const fleet = await stage(both, { hostConcurrency: 2, hosts, fleet: { lockTime: '3s' } });
       const urls = [busy.start, paced.start];
       await before?.(fleet, urls);
       const workers = await fleet.spawn(3);
+      await ready?.(fleet);
       let disturbance;
       busy.intercept = (request) => {
         if (disturbance || !disturb || busy.requests.length < 30) return undefined;
@@ -112,20 +113,27 @@ describe.skipIf(lacks('a fleet under failures', 'postgres', 'redis'))(
     test('the submitter is killed between its commit and its send', async () => {
       let submitted;
       async function before(fleet, urls) {
-        // Its Redis hangs up on it, so the task is stored and cannot have been sent.
-        const broken = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
-        await once(broken, 'listening');
-        onTestFinished(() => void broken.close());
-        const env = { ...fleet.env, SPINNERET_REDIS: `redis://127.0.0.1:${broken.address().port}` };
-        const submitter = fleet.start(['crawl', 'pages', `urls=${urls}`, '--fleet'], env);
-        await until(() => submitter.output.stderr.includes('dispatch_failed'));
-        submitter.kill('SIGKILL');
-        await submitter.done;
+        await fleet.store(({ db }) =>
+          db.transaction(async (tx) => {
+            // Every publisher takes this lock first, so the submitter gets as far as its commit and no further.
+            await tx.run('SET LOCAL idle_in_transaction_session_timeout = 0');
+            await lock(tx, `outbox:${DISPATCH}`);
+            const submitter = fleet.start(['crawl', 'pages', `urls=${urls}`, '--fleet'], fleet.env);
+            await until(() => submitter.output.stderr.includes('Submitted task'));
+            submitter.kill('SIGKILL');
+            await submitter.done;
+          }),
+        );
         [submitted] = await fleet.sql('SELECT id, state FROM tasks');
-        expect(submitted.state).toBe('dispatch_failed');
-        expect(await fleet.sql('SELECT key FROM outbox')).toEqual([{ key: submitted.id }]);
+        expect(submitted.state).toBe('queued');
+        expect(await fleet.sql('SELECT key, holder, tries FROM outbox')).toEqual([
+          { key: submitted.id, holder: null, tries: 0 },
+        ]);
       }
-      const { task } = await crawlThrough(undefined, { before });
+      // Whoever follows the task publishes too, so the workers must have done it by then.
+      const unsent = "SELECT 1 FROM outbox WHERE payload NOT LIKE '%shards%'";
+      const ready = (fleet) => until(async () => (await fleet.sql(unsent)).length === 0);
+      const { task } = await crawlThrough(undefined, { before, ready });
       expect(task.id).toBe(submitted.id);
     });
   },

@@ -175,6 +175,18 @@ describe.skipIf(lacks('the fleet', 'postgres', 'redis'))('a fleet', { timeout: 1
     expect(await fleet.sql('SELECT status FROM runs')).toEqual([{ status: 'cancelled' }]);
   });
 
+  test('a task is dispatch_failed while Redis is down, and queued once it is back', async () => {
+    const fleet = await stage(both);
+    const submit = async () => (await fleet.submit('http://127.0.0.1:1/', { detach: true })).task;
+    let first;
+    await both.redis.restart(async () => {
+      first = await submit();
+    });
+    expect(first).toMatchObject({ state: 'dispatch_failed', reason: expect.stringContaining('cannot be reached') });
+    await until(async () => (await submit()).state === 'queued');
+    expect(await fleet.sql('SELECT id, reason FROM tasks')).toEqual([{ id: first.id, reason: null }]);
+  });
+
   test('no secret from -s or the environment is stored in a task', async () => {
     const fleet = await stage(both);
     const url = 'http://127.0.0.1:1/';
