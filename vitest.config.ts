@@ -1,7 +1,31 @@
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+
+/** These start first, so that none of them is left to run alone at the end. */
+const LONGEST = [
+  'fleet/failures',
+  'engine/kill',
+  'download/browser/render',
+  'app/rendering',
+  'app/snapshots/prune',
+  'server/runner',
+  'fleet/commands',
+  'fleet/fleet',
+  'server/dashboard',
+  'app/health/baseline',
+  'health/fix/propose',
+  'health/breakages',
+];
+
+class LongestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const longest = LONGEST.flatMap((name) => files.filter(({ moduleId }) => moduleId.endsWith(`/${name}.test.ts`)));
+    return [...new Set([...longest, ...(await super.sort(files))])];
+  }
+}
 
 export default defineConfig({
   resolve: {
@@ -10,5 +34,15 @@ export default defineConfig({
       { find: /^spinneret\/practice$/, replacement: source('src/practice/index.ts') },
     ],
   },
-  test: { include: ['test/**/*.test.ts'], testTimeout: 60_000, hookTimeout: 60_000, maxWorkers: 3 },
+  test: {
+    include: ['test/**/*.test.ts'],
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    maxWorkers: 3,
+    // A worker imports the source once, not once a file. So a test undoes whatever it changes in its process.
+    isolate: false,
+    restoreMocks: true,
+    unstubEnvs: true,
+    sequence: { sequencer: LongestFirst },
+  },
 });

@@ -12,6 +12,8 @@ afterAll(() => rmSync(folder, { recursive: true }));
 const [A, B] = ['https://a.test/x', 'https://b.test/y'];
 
 function saved(content, name = 'urls.csv') {
+  // Writing over a file makes ext4 flush it to the disk.
+  rmSync(join(folder, name), { force: true });
   writeFileSync(join(folder, name), content);
   return join(folder, name);
 }

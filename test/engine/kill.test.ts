@@ -17,7 +17,7 @@ export default class extends Spider {
   *thing(response, data) {
     const id = response.css('h1').text();
     if (id === process.env.POISON) process.kill(process.pid, 'SIGKILL');
-    while (id === process.env.HANG);
+    if (id === process.env.HANG) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
     yield response.follow('/stock/' + id, this.stock, { data: { ...data, id } });
   }
   async *stock(response, data) {

@@ -14,9 +14,9 @@ export const BIN = join(ROOT, 'bin/spinneret.js');
 /** Settings under which a test's own site is crawled without waiting. */
 export const QUICK = { delay: 0, autoThrottle: false, hostConcurrency: 8, retryBase: '1ms', retryCap: '20ms' };
 
-/** This process's environment, without what npm or the user's own settings have put in it. */
+/** This process's environment, without what npm or the user's own settings have put in it. Extra certificates slow each start. */
 export const CLEAN_ENV = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^(npm_|SPINNERET_)|_proxy$/i.test(name)),
+  Object.entries(process.env).filter(([name]) => !/^(npm_|SPINNERET_|NODE_EXTRA_CA_CERTS$)|_proxy$/i.test(name)),
 );
 
 /** An empty project that is removed after the test. The command line runs the build in dist/. */
