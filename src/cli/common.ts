@@ -25,6 +25,14 @@ export function portNumber(text: string): number {
   return Number(text);
 }
 
+const examplesText = (examples: string[]): string =>
+  `\nExample${examples.length > 1 ? 's' : ''}:\n${examples.map((line) => `  spinneret ${line}`).join('\n')}`;
+
+/** Adds a command that only holds others. */
+export function group(parent: Command, name: string, summary: string, examples: string[]): Command {
+  return parent.command(name).description(summary).addHelpText('after', examplesText(examples));
+}
+
 /** Adds a command with `-s`, `--json` and examples, so that all commands agree. */
 export function command(
   parent: Command,
@@ -37,12 +45,16 @@ export function command(
     .command(usage)
     .description(summary)
     .option('-s, --set <setting=value>', 'override a setting; may be repeated', collect)
-    .addHelpText(
-      'after',
-      `\nExample${examples.length > 1 ? 's' : ''}:\n${examples.map((line) => `  spinneret ${line}`).join('\n')}`,
-    )
+    .addHelpText('after', examplesText(examples))
     .setOptionValue('set', []);
   return json ? added.option('--json', 'print JSON') : added;
+}
+
+/** As many rows as `--limit` asks for, without reading the batches after them. */
+export async function firstOf<Row>(batches: AsyncIterable<Row[]>, limit: number): Promise<Row[]> {
+  const rows: Row[] = [];
+  for await (const batch of batches) if (rows.push(...batch.slice(0, limit - rows.length)) >= limit) break;
+  return rows;
 }
 
 /** A spider's `key=value` arguments. */

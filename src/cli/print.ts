@@ -6,6 +6,9 @@ export async function print(text: string): Promise<void> {
   if (!process.stdout.write(`${text}\n`)) await once(process.stdout, 'drain');
 }
 
+/** Writes a line that is no result to stderr. */
+export const tell = (message: string): void => void process.stderr.write(`${printable(message)}\n`);
+
 /** JSON in which no character can act on a terminal. */
 export function printJson(value: unknown): Promise<void> {
   return print(JSON.stringify(value, null, 2).split('\n').map(printable).join('\n'));

@@ -69,7 +69,7 @@ test("watch reaches a killed spider's own channel, and serves metrics until it i
   const metrics = await fetch(/http:\S+\/metrics/.exec(watchdog.output.stderr)[0]);
   expect(await metrics.text()).toContain('spinneret_open_faults{severity="critical"} 1');
   watchdog.kill('SIGTERM');
-  expect((await watchdog.done).code).toBe(130);
+  expect((await watchdog.done).code).toBe(0);
 });
 
 test('alerts test, list and discard name a failing channel without its URL', async () => {

@@ -3,7 +3,7 @@ import { withStore } from '../../app/workspace.js';
 import { UsageError } from '../../core/errors.js';
 import { plural, printable } from '../../core/text.js';
 import { type CommonFlags, collect, command, findRun, parseArgs, wholeNumber, workspaceFor } from '../common.js';
-import { print, printJson } from '../print.js';
+import { print, printJson, tell } from '../print.js';
 import { stopSignal } from '../signals.js';
 
 interface ExportFlags extends CommonFlags {
@@ -14,8 +14,6 @@ interface ExportFlags extends CommonFlags {
   since?: string;
   type?: string;
 }
-
-const tell = (message: string): void => void process.stderr.write(`${printable(message)}\n`);
 
 async function exportItems(spider: string, flags: ExportFlags): Promise<void> {
   const { outputTargets } = await import('../../app/output.js');

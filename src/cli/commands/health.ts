@@ -13,8 +13,8 @@ import { plural, printable } from '../../core/text.js';
 import { formatDuration } from '../../core/units.js';
 import { isByBaseline, jobText } from '../../health/text.js';
 import { wholeText } from '../../health/whole-text.js';
-import { type CommonFlags, command, findRun, parseArgs, wholeNumber, workspaceFor } from '../common.js';
-import { formatTime, print, printJson } from '../print.js';
+import { type CommonFlags, command, findRun, firstOf, parseArgs, wholeNumber, workspaceFor } from '../common.js';
+import { formatTime, print, printJson, tell } from '../print.js';
 
 interface Flags extends CommonFlags {
   run?: number;
@@ -24,8 +24,6 @@ interface Flags extends CommonFlags {
 }
 
 type RunAction = (found: { workspace: Workspace; store: Store; run: RunRecord }, flags: Flags) => Promise<void>;
-
-const note = (text: string): void => void process.stderr.write(`${printable(text)}\n`);
 
 const report: RunAction = async ({ workspace, store, run }, { json, html }) => {
   const loaded = await loadReport(workspace, store, run);
@@ -38,7 +36,7 @@ const report: RunAction = async ({ workspace, store, run }, { json, html }) => {
     } catch (error) {
       throw new OperationalError(`The report cannot be written to ${html}: ${messageOf(error)}`, { cause: error });
     }
-    note(`Wrote the report of run ${run.id} to ${html}.`);
+    tell(`Wrote the report of run ${run.id} to ${html}.`);
   }
   if (json) await printJson(loaded);
   else if (html === undefined) await print(wholeText(loaded));
@@ -51,7 +49,7 @@ const accept: RunAction = async ({ workspace, store, run }, { json }) => {
   const normal = `${plural(items.valid, 'item')} from ${plural(pages, 'page')}`;
   if (json) await printJson({ runId: run.id, spider: run.spider, args: run.args, items: items.valid, pages, standing });
   else await print(printable(`Run ${run.id} is now the normal for ${jobText(run)}: ${normal}.`));
-  for (const { message } of standing) note(`This is a fixed threshold, so it will fail again: ${message}`);
+  for (const { message } of standing) tell(`This is a fixed threshold, so it will fail again: ${message}`);
 };
 
 function failureText({ url, kind, message, dead, attempts = [], at, snapshotId }: FailureRecord): string {
@@ -66,9 +64,7 @@ function failureText({ url, kind, message, dead, attempts = [], at, snapshotId }
 }
 
 const failed: RunAction = async ({ store, run }, { json, all, limit }) => {
-  const found: FailureRecord[] = [];
-  for await (const batch of deadLetters(store.db, run.id, all))
-    if (found.push(...batch.slice(0, limit - found.length)) >= limit) break;
+  const found = await firstOf(deadLetters(store.db, run.id, all), limit);
   if (json) await printJson(found);
   else if (found.length > 0) await print(found.map(failureText).join('\n\n'));
   const { dead = 0, failed: lost = 0, 'callbacks.threw': threw = 0 } = run.counts;
@@ -79,7 +75,7 @@ const failed: RunAction = async ({ store, run }, { json, all, limit }) => {
     others > 0 && !all && '--all lists those too.',
     dead > 0 && `"spinneret retry ${run.spider}" queues the dead letters again.`,
   ];
-  note(sentences.filter(Boolean).join(' '));
+  tell(sentences.filter(Boolean).join(' '));
 };
 
 const retry: RunAction = async ({ workspace, store, run }, { json }) => {
@@ -131,7 +127,7 @@ export function register(program: Command): void {
       });
   onRun('report', 'tell all about a run', ['report books', 'report --run 12 --html report.html'], report, false).option(
     '--html <file>',
-    'write it as one page with charts',
+    'write it as one page with charts; - for stdout',
   );
   onRun('accept', 'make the last run the new normal', ['accept books'], accept);
   command(program, 'check <spider> [key=value...]', 'list what to clear before production', [

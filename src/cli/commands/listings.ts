@@ -8,15 +8,15 @@ import { itemTotal, pendingOf } from '../../core/progress.js';
 import type { Reject } from '../../core/records.js';
 import { plural, printable, truncate } from '../../core/text.js';
 import { formatDuration } from '../../core/units.js';
-import { type CommonFlags, command, findRun, wholeNumber, workspaceFor } from '../common.js';
-import { formatArgs, formatTime, print, printJson, printTable } from '../print.js';
+import { type CommonFlags, command, findRun, firstOf, wholeNumber, workspaceFor } from '../common.js';
+import { formatArgs, formatTime, print, printJson, printTable, tell } from '../print.js';
 
 async function listSpiders(flags: CommonFlags): Promise<void> {
   const dir = process.cwd();
   const spiders = [...spiderFiles(dir)].map(([name, file]) => ({ name, file: relative(dir, file) }));
   if (flags.json) await printJson(spiders);
   else if (spiders.length > 0) await print(spiders.map(({ name }) => name).join('\n'));
-  else process.stderr.write('There are no spiders in spiders/. Make one with "spinneret new NAME URL".\n');
+  else tell('There are no spiders in spiders/. Make one with "spinneret new NAME URL".');
 }
 
 async function listRuns(spider: string | undefined, flags: CommonFlags & { limit: number }): Promise<void> {
@@ -24,7 +24,7 @@ async function listRuns(spider: string | undefined, flags: CommonFlags & { limit
   const runs = await withStore(workspace, async (store) => {
     const found = await store.runs.list({ tenant: workspace.tenant, spider, limit: flags.limit });
     if (found.length === 0 && !flags.json)
-      process.stderr.write(`There are no runs${spider ? ` of "${spider}"` : ''} in ${store.db.label}.\n`);
+      tell(`There are no runs${spider ? ` of "${spider}"` : ''} in ${store.db.label}.`);
     return Promise.all(
       found.map(async ({ counts, tenant: _, ...run }) => {
         const shards = run.status === 'running' ? await store.runs.shards(run.id) : [];
@@ -89,15 +89,12 @@ async function listRejects(
   const workspace = await workspaceFor(flags);
   await withStore(workspace, async (store) => {
     const run = await findRun(store, workspace, spider, flags.run);
-    const rejects: Reject[] = [];
-    for await (const batch of store.results.rejects(run.id)) {
-      if (rejects.push(...batch.slice(0, flags.limit - rejects.length)) >= flags.limit) break;
-    }
+    const rejects = await firstOf(store.results.rejects(run.id), flags.limit);
     if (flags.json) await printJson(rejects);
     else if (rejects.length > 0) await print(rejects.map(rejectText).join('\n\n'));
     const total = itemTotal(run.counts, 'rejected');
     const shown = total > rejects.length ? ` These are the first ${rejects.length}; --limit shows more.` : '';
-    process.stderr.write(`Run ${run.id} of ${run.spider} has ${plural(total, 'reject')}.${shown}\n`);
+    tell(`Run ${run.id} of ${run.spider} has ${plural(total, 'reject')}.${shown}`);
   });
 }
 

@@ -4,7 +4,7 @@ import { replay } from '../../app/replay/index.js';
 import { replayText } from '../../app/replay/text.js';
 import { type CommonFlags, collect, command, parseArgs, wholeNumber } from '../common.js';
 import { Display } from '../display.js';
-import { print, printJson } from '../print.js';
+import { print, printJson, tell } from '../print.js';
 import { stopSignal } from '../signals.js';
 
 interface Flags extends CommonFlags {
@@ -41,7 +41,7 @@ export function register(program: Command): void {
           else await (json ? printJson(result) : print(replayText(result)));
         } catch (error) {
           if (error !== signal.reason) throw error;
-          process.stderr.write('The replay was interrupted, and nothing was stored.\n');
+          tell('The replay was interrupted, and nothing was stored.');
           process.exitCode = 130;
         }
       },

@@ -5,8 +5,8 @@ import { type Workspace, withStore } from '../../app/workspace.js';
 import { UsageError } from '../../core/errors.js';
 import { DEFAULT_TENANT } from '../../core/records.js';
 import { tenantName } from '../../core/settings/service.js';
-import { type CommonFlags, command, portNumber, wholeNumber, workspaceFor } from '../common.js';
-import { formatTime, print, printJson, printTable } from '../print.js';
+import { type CommonFlags, command, group, portNumber, wholeNumber, workspaceFor } from '../common.js';
+import { formatTime, print, printJson, printTable, tell } from '../print.js';
 import { stopSignal } from '../signals.js';
 
 const PORT = 8640;
@@ -33,7 +33,7 @@ async function serve(flags: CommonFlags & { host: string; port: number }): Promi
   const link = token && signInLink(workspace.settings.service.publicUrl ?? url, token);
   const welcome = link
     ? `Sign in with this link. It is shown only once, and its token also opens the API:\n  ${link}`
-    : 'For a new token and sign-in link, run "spinneret token create".';
+    : 'Open it and sign in with a token. "spinneret token create" makes one.';
   await (flags.json ? printJson({ url, token, link }) : print(`Spinneret is serving at ${url}\n${welcome}`));
   if (!signal.aborted) await once(signal, 'abort');
   await service.close();
@@ -48,7 +48,7 @@ export function register(program: Command): void {
     .option('--port <number>', 'the port to listen on; 0 takes a free one', portNumber, PORT)
     .action(serve);
 
-  const token = program.command('token').description("make, list and revoke the service's tokens");
+  const token = group(program, 'token', "make, list and revoke the service's tokens", ['token create', 'token list']);
   command(token, 'create', 'make a token, which is shown only once', ['token create --tenant acme --label billing'])
     .option('--tenant <name>', 'whose data it opens', tenant, DEFAULT_TENANT)
     .option('--label <text>', 'what it is for', '')
@@ -58,9 +58,10 @@ export function register(program: Command): void {
         const link = signInLink(settings.service.publicUrl ?? `http://127.0.0.1:${PORT}`, made.token);
         if (flags.json) return printJson({ ...made, link });
         await print(made.token);
-        // Not through the log, which is often kept.
-        const hint = process.stderr.isTTY ? ` To sign in, open ${link}` : ' Paste it into the dashboard to sign in.';
-        process.stderr.write(`This is token ${made.id}, of the tenant ${made.tenant}.${hint}\n`);
+        tell(`This is token ${made.id}, of the tenant ${made.tenant}. Paste it into the dashboard to sign in.`);
+        // Not into a log, which is often kept.
+        if (process.stderr.isTTY)
+          tell(`Or${settings.service.publicUrl ? '' : ', if the service is on its default port,'} open ${link}`);
       }),
     );
   command(token, 'list', 'list the tokens, without their text', ['token list']).action((flags: CommonFlags) =>

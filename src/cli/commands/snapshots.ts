@@ -6,8 +6,8 @@ import { type Workspace, withStore } from '../../app/workspace.js';
 import { UsageError } from '../../core/errors.js';
 import { plural, printable, printableLines } from '../../core/text.js';
 import { formatSize } from '../../core/units.js';
-import { type CommonFlags, command, findRun, wholeNumber, workspaceFor } from '../common.js';
-import { formatTime, print, printJson, printTable } from '../print.js';
+import { type CommonFlags, command, findRun, group, wholeNumber, workspaceFor } from '../common.js';
+import { formatTime, print, printJson, printTable, tell } from '../print.js';
 
 interface Opened {
   workspace: Workspace;
@@ -21,8 +21,6 @@ interface FilterFlags extends CommonFlags {
   status?: number;
   pinned?: boolean;
 }
-
-const tell = (message: string): void => void process.stderr.write(`${printable(message)}\n`);
 
 async function opened<T>(flags: CommonFlags, work: (opened: Opened) => Promise<T>): Promise<T> {
   const workspace = await workspaceFor(flags);
@@ -169,39 +167,44 @@ function filtered(added: Command): Command {
 }
 
 export function register(program: Command): void {
-  const group = program.command('snapshots').description('see, compare, pin, check, prune and export stored pages');
-  filtered(command(group, 'list [spider]', 'list fetched pages, newest first', ['snapshots list books --status 403']))
+  const snapshots = group(program, 'snapshots', 'see, compare, pin, check, prune and export stored pages', [
+    'snapshots list books',
+    'snapshots show 3fa9c1',
+  ]);
+  filtered(
+    command(snapshots, 'list [spider]', 'list fetched pages, newest first', ['snapshots list books --status 403']),
+  )
     .option('--limit <count>', 'the most to show', wholeNumber, 50)
     .action(list);
-  command(group, 'show <id|url>', 'show a page as it was sent', [
+  command(snapshots, 'show <id|url>', 'show a page as it was sent', [
     'snapshots show 3fa9c1',
     'snapshots show 3fa9c1 --raw > page.html',
   ])
     .option('--text', 'only the text that a reader sees')
     .addOption(new Option('--raw', 'the exact bytes of the body, and nothing else').conflicts(['text', 'json']))
     .action(show);
-  command(group, 'diff <id|url> [id]', "compare two snapshots, or a URL's last two versions", [
+  command(snapshots, 'diff <id|url> [id]', "compare two snapshots, or a URL's last two versions", [
     'snapshots diff 3fa9c1 b07e22',
     'snapshots diff https://example.com/book/1 --text',
   ])
     .option('--text', 'compare only the text that a reader sees')
     .action(diff);
-  command(group, 'pin <id|url...>', 'keep snapshots from being pruned', ['snapshots pin 3fa9c1 --until 365d'])
+  command(snapshots, 'pin <id|url...>', 'keep snapshots from being pruned', ['snapshots pin 3fa9c1 --until 365d'])
     .option('--until <when>', 'a date (2031-06-30) or a duration (180d)')
     .option('--note <text>', 'why it is kept')
     .addOption(new Option('--remove', 'take the pin away').conflicts(['until', 'note']))
     .action(pin);
-  filtered(command(group, 'verify [spider]', 'check each body against its hash', ['snapshots verify books'])).action(
-    verify,
-  );
-  command(group, 'prune', 'delete the pages that retention no longer keeps', [
+  filtered(
+    command(snapshots, 'verify [spider]', 'check each body against its hash', ['snapshots verify books']),
+  ).action(verify);
+  command(snapshots, 'prune', 'delete the pages that retention no longer keeps', [
     'snapshots prune --dry-run',
     'snapshots prune -s keepPages=7d',
   ])
     .option('--dry-run', 'count, and delete nothing')
     .action(prune);
   filtered(
-    command(group, 'export [spider]', 'write fetched pages as WARC', ['snapshots export books -o books.warc.gz']),
+    command(snapshots, 'export [spider]', 'write fetched pages as WARC', ['snapshots export books -o books.warc.gz']),
   )
     .requiredOption('-o, --output <file>', 'a .warc or .warc.gz file, s3://BUCKET/KEY, or - for stdout')
     .action(exportWarc);

@@ -11,7 +11,7 @@ import { type Workspace, withStore } from '../../app/workspace.js';
 import { UsageError } from '../../core/errors.js';
 import { plural, printable } from '../../core/text.js';
 import { formatDuration } from '../../core/units.js';
-import { type CommonFlags, command, parseArgs, portNumber, workspaceFor } from '../common.js';
+import { type CommonFlags, command, group, parseArgs, portNumber, workspaceFor } from '../common.js';
 import { formatArgs, formatTime, print, printJson, printTable } from '../print.js';
 import { stopSignal } from '../signals.js';
 
@@ -69,7 +69,8 @@ async function runWatch(flags: CommonFlags & { once?: boolean; metricsPort?: num
       said = gist;
     },
   }).finally(() => server?.close());
-  process.exitCode = signal.aborted ? 130 : Number(!last?.ok);
+  // For a watchdog that stays, as for `serve` and `worker`, a signal is the ordinary way to end.
+  if (once) process.exitCode = signal.aborted ? 130 : Number(!last?.ok);
 }
 
 async function runTest(spider: string | undefined, pairs: string[], flags: CommonFlags & { critical?: boolean }) {
@@ -144,7 +145,10 @@ export function register(program: Command): void {
     .option('--metrics-port <port>', 'serve Prometheus metrics on this port', portNumber)
     .action(runWatch);
 
-  const alerts = program.command('alerts').description('try the alert channels, and see what waits to be sent');
+  const alerts = group(program, 'alerts', 'try the alert channels, and see what waits to be sent', [
+    'alerts test',
+    'alerts list',
+  ]);
   command(alerts, 'test [spider] [key=value...]', "send a test to each channel: the config's, or a spider's own", [
     'alerts test',
     'alerts test books --critical',

@@ -4,6 +4,7 @@ import { itemTotal, type Progress, pendingOf } from '../../core/progress.js';
 import { plural, truncate } from '../../core/text.js';
 import { formatDuration, formatSize } from '../../core/units.js';
 import type { Report } from '../../health/report.js';
+import { percent } from '../../health/words.js';
 import { deadLetterPage, retry } from '../dead-letters.js';
 import { ownRun } from '../owned.js';
 import { cursor, firstPage, progressOf, word } from '../queries.js';
@@ -45,8 +46,6 @@ const WAITS: Record<string, string> = {
   'Crawl-delay': 'The Crawl-delay in its robots.txt',
   hostConcurrency: 'A request in flight to end',
 };
-
-const percent = (share: number): string => `${Number((100 * share).toFixed(1))}%`;
 
 const pageLink = (run: ShownRun, snapshotId: string | undefined, query = {}): Content =>
   snapshotId &&
