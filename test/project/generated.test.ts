@@ -1,4 +1,5 @@
 // When one of these fails because of a change that is meant, `npm run generate` rewrites its file.
+import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -8,13 +9,20 @@ import { ROOT } from '../support/project.js';
 
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');
 
+/** The text as the linter wants it in this file. */
+function formatted(path, input) {
+  const args = [join(ROOT, 'node_modules/@biomejs/biome/bin/biome'), 'format', `--stdin-file-path=${path}`];
+  return execFileSync(process.execPath, args, { cwd: ROOT, input, encoding: 'utf8' });
+}
+
 test('the public API is as reported', async () => {
   await expect(await apiReport()).toMatchFileSnapshot(join(ROOT, 'docs/api-report.txt'));
 });
 
 test('the reference of settings is that of their schema', async () => {
   const [introduction] = read('docs/settings.md').split(/(?<=## Reference\n\n)/);
-  await expect(introduction + settingsReference()).toMatchFileSnapshot(join(ROOT, 'docs/settings.md'));
+  const page = formatted('docs/settings.md', introduction + settingsReference());
+  await expect(page).toMatchFileSnapshot(join(ROOT, 'docs/settings.md'));
 });
 
 test('every command has an example in its help, and is in the manual', async () => {
