@@ -78,7 +78,8 @@ async function obstacle(queue: FleetQueue, task: Task): Promise<string | undefin
   const workers = await queue.roster.list().catch(() => undefined);
   if (workers?.length === 0)
     return 'No worker is running. Start one with "spinneret worker", with the same database and redis.';
-  return task.reason;
+  // Redis answers again, so the next send clears that reason.
+  return task.state === 'dispatch_failed' ? undefined : task.reason;
 }
 
 /** Shows a task's progress until it ends. `signal` interrupts the run, as it would a local one. */

@@ -24,29 +24,41 @@ interface Held {
  * many a worker should hold changes as others join and leave.
  */
 export class Jobs {
-  readonly #worker: Worker<JobData>;
+  #worker?: Worker<JobData>;
   readonly #held = new Set<Held>();
   readonly #renewing: NodeJS.Timeout;
 
   constructor(
     private readonly workspace: Workspace,
     private readonly queue: FleetQueue,
-    name: 'tasks' | 'shards',
+    private readonly name: 'tasks' | 'shards',
     private readonly handle: Handler,
   ) {
-    const { lockTime } = workspace.settings.fleet;
-    this.#worker = new Worker<JobData>(name, null, {
-      connection: queue.redis,
-      prefix: queue.prefix,
+    this.#renewing = setInterval(() => this.#renew(), workspace.settings.fleet.lockTime / 4);
+  }
+
+  /** BullMQ's worker can never hand a job back if its first connection fails, so only one that has connected is kept. */
+  async connect(): Promise<void> {
+    if (this.#worker) return;
+    const { settings, log } = this.workspace;
+    const { lockTime } = settings.fleet;
+    const worker = new Worker<JobData>(this.name, null, {
+      connection: this.queue.redis,
+      prefix: this.queue.prefix,
       skipVersionCheck: true,
+      skipWaitingForReady: true,
       autorun: false,
       lockDuration: Math.ceil(lockTime),
       stalledInterval: Math.ceil(lockTime / 3),
       // A page that kills workers is set aside by the engine, so a job is never given up.
       maxStalledCount: 2 ** 31,
-    }).on('error', (error) => workspace.log.debug(`BullMQ: ${messageOf(error)}`));
-    void this.#worker.startStalledCheckTimer();
-    this.#renewing = setInterval(() => this.#renew(), lockTime / 4);
+    }).on('error', (error) => log.debug(`BullMQ: ${messageOf(error)}`));
+    await worker.waitUntilReady().catch(async (error) => {
+      await worker.close(true);
+      throw error;
+    });
+    void worker.startStalledCheckTimer();
+    this.#worker = worker;
   }
 
   get count(): number {
@@ -57,7 +69,7 @@ export class Jobs {
   async fill(most: number): Promise<void> {
     for (let left = most - this.count; left > 0 && this.queue.reachable; left--) {
       const token = randomUUID();
-      const job = await this.#worker.getNextJob(token, { block: false });
+      const job = await this.#worker?.getNextJob(token, { block: false });
       if (!job) return;
       const recall = new AbortController();
       setMaxListeners(0, recall.signal);
@@ -80,7 +92,7 @@ export class Jobs {
     this.shed(0);
     await Promise.all([...this.#held].map(({ ended }) => ended));
     clearInterval(this.#renewing);
-    await this.#worker.close(true);
+    await this.#worker?.close(true);
   }
 
   async #run(job: Job<JobData>, token: string, signal: AbortSignal): Promise<void> {

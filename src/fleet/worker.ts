@@ -87,6 +87,8 @@ async function serve(workspace: Workspace, options: WorkerOptions, store: Store,
     if (!queue.reachable) return;
     const workers = await queue.roster.beat(beat(), settings.fleet.lockTime);
     if (signal.aborted) return;
+    await shards.connect();
+    await stewards.connect();
     const { active = 0, waiting = 0, delayed = 0 } = await queue.shards.getJobCounts('active', 'waiting', 'delayed');
     const able = workers.filter((worker) => worker.id === id || !(worker.draining || worker.refusal)).length;
     const fair = Math.ceil((active + waiting + delayed) / Math.max(1, able));

@@ -175,16 +175,22 @@ describe.skipIf(lacks('the fleet', 'postgres', 'redis'))('a fleet', { timeout: 1
     expect(await fleet.sql('SELECT status FROM runs')).toEqual([{ status: 'cancelled' }]);
   });
 
-  test('a task is dispatch_failed while Redis is down, and queued once it is back', async () => {
-    const fleet = await stage(both);
-    const submit = async () => (await fleet.submit('http://127.0.0.1:1/', { detach: true })).task;
-    let first;
+  test('a task is dispatch_failed while Redis is down, and a worker that began then does it afterwards', async () => {
+    const site = await web(10);
+    // No lock expires within this test, so every job has to be handed back.
+    const fleet = await stage(both, { fleet: { lockTime: '1h' } });
+    let following;
     await both.redis.restart(async () => {
-      first = await submit();
+      await fleet.join();
+      following = fleet.submit(site.start);
+      await until(() => fleet.said(/is ready/) && fleet.said(/The task is dispatch_failed/));
     });
-    expect(first).toMatchObject({ state: 'dispatch_failed', reason: expect.stringContaining('cannot be reached') });
-    await until(async () => (await submit()).state === 'queued');
-    expect(await fleet.sql('SELECT id, reason FROM tasks')).toEqual([{ id: first.id, reason: null }]);
+    expect((await following).report).toMatchObject({ exitCode: 0, pages: 10 });
+    await fleet.store(async (store) => {
+      const queue = await FleetQueue.open(workspace(fleet), store);
+      await until(async () => (await queue.tasks.getActiveCount()) + (await queue.shards.getActiveCount()) === 0);
+      await queue.close();
+    });
   });
 
   test('no secret from -s or the environment is stored in a task', async () => {
