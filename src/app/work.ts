@@ -33,7 +33,7 @@ export interface WorkOptions {
 
 /** What a replay or a fleet gives the engine in place of the usual. `workOn` closes the transport and the budget. */
 export type Substitutes = Partial<
-  Pick<EngineParts, 'transport' | 'budget' | 'allowance' | 'shardBy' | 'journal' | 'firstLogin'>
+  Pick<EngineParts, 'transport' | 'budget' | 'allowance' | 'shardBy' | 'journal' | 'firstLogin' | 'sharedLogin'>
 > & {
   /** Set when the caller runs the spider's `setup()` and `teardown()`, since several engines share it. */
   prepared?: boolean;

@@ -42,6 +42,8 @@ export class Login {
   /** Logins since a page last came back logged in. */
   #fruitless = 0;
   #hasWorked = false;
+  /** Whether the last renewal only took up another engine's login, which may itself have lapsed. */
+  #borrowed = false;
 
   constructor(
     private readonly runtime: Runtime,
@@ -54,14 +56,20 @@ export class Login {
 
   /** A login that fails ends the run, with its requests pending. */
   renew(): Promise<void> {
-    if (!this.runtime.spider.login) return Promise.resolve();
-    this.#running ??= this.#signIn()
+    const { spider, sharedLogin, writer } = this.runtime;
+    if (!spider.login) return Promise.resolve();
+    // The others read the new cookies from the store.
+    const signInForAll = (): Promise<void> => this.#signIn().then(async () => void (await writer.write(emptyCommit())));
+    this.#running ??= (sharedLogin?.renew(signInForAll) ?? this.#signIn().then(() => true))
       .catch((error) => {
         if (!(error instanceof Interrupted)) this.#giveUp(error);
+        return true;
       })
-      .then(() => {
+      .then((own) => {
         this.generation++;
-        this.#fruitless++;
+        this.#borrowed = !own;
+        this.#hasWorked ||= sharedLogin?.worked ?? false;
+        if (own || !this.#hasWorked) this.#fruitless++;
         this.#endedAt = this.runtime.clock.now();
         this.#running = undefined;
         this.changed();
@@ -84,6 +92,7 @@ export class Login {
     if (!response) return outcome;
     try {
       if (!spider.isLoggedOut(response)) {
+        if (response.status < 300 && !this.#hasWorked) void this.runtime.sharedLogin?.opened();
         if (response.status < 300) [this.#fruitless, this.#hasWorked] = [0, true];
         return outcome;
       }
@@ -109,7 +118,10 @@ export class Login {
     if (current) visit.count('logins.lapsed');
     return Promise.resolve(current ? this.renew() : this.#running).then((): Outcome => {
       if (stopping.aborted) throw new Interrupted();
-      return { type: 'redirect', to: { ...first, lapses, chainBegan: undefined } };
+      return {
+        type: 'redirect',
+        to: { ...first, lapses: this.#borrowed ? request.lapses : lapses, chainBegan: undefined },
+      };
     });
   }
 

@@ -40,6 +40,8 @@ export interface EngineParts {
   journal: CrashJournal;
   /** Decides whether this engine logs in as it starts, where several share a login. `signIn` tells if it got through. */
   firstLogin?(signIn: () => Promise<boolean>): Promise<void>;
+  /** Lets one engine renew a lapsed login for all. */
+  sharedLogin?: SharedLogin;
   secrets: Secrets;
   /** False when the start URLs may come from a caller who is not to reach private addresses. */
   trustStartUrls: boolean;
@@ -47,6 +49,16 @@ export interface EngineParts {
   log: Log;
   clock: Clock;
   random(): number;
+}
+
+/** One engine's side of a login that several use. */
+export interface SharedLogin {
+  /** Runs `signIn`, unless another engine has renewed the login. Resolves to whether it ran. */
+  renew(signIn: () => Promise<void>): Promise<boolean>;
+  /** Tells the others that the login has opened a page. */
+  opened(): Promise<void>;
+  /** Whether any engine had said so by the end of the last `renew`. */
+  worked: boolean;
 }
 
 /** What the parts of one running engine share. */

@@ -1,5 +1,6 @@
 import { storedPauses } from '../../storage/budget.js';
 import { type RedisBudget, withPauses } from '../../storage/fleet/budget.js';
+import { sharedLogin } from '../../storage/fleet/login.js';
 import { type Halt, type Standing, TaskRun } from '../../storage/fleet/runs.js';
 import { Outbox } from '../../storage/outbox.js';
 import type { Claim, SqlShard } from '../../storage/shard.js';
@@ -73,6 +74,9 @@ async function work(shared: Shared, posting: Posting, shard: SqlShard, signal: A
       allowance: settings.maxPages ? allowanceOf(new TaskRun(store.db, posting.task)) : localAllowance(),
       // The cookies of the run's first login are shared, and a spider that can tell when it is logged out will.
       firstLogin: async (signIn) => (underWay && spider.isLoggedOut ? undefined : posting.logIn(signIn)),
+      sharedLogin:
+        spider.isLoggedOut &&
+        (await sharedLogin(store.db, shard.run.id, posting.task.id, clock, settings.fleet.lockTime, signal)),
     },
   );
 }

@@ -86,6 +86,7 @@ export function reportOf(run: RunRecord, now: number, declared: readonly string[
     spider,
     args,
     kind,
+    shards: run.shards,
     status,
     reason,
     healthy,

@@ -95,6 +95,8 @@ export interface Report {
   spider: string;
   args: Record<string, string>;
   kind: RunIdentity['kind'];
+  /** More than 1 for a fleet's run. */
+  shards: number;
   status: RunStatus;
   reason?: string;
   healthy: boolean;

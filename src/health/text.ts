@@ -97,7 +97,7 @@ export function findingLines(finding: Finding, whole = false): string[] {
 export function nextSteps(report: Report, whole = false): [command: string, purpose: string][] {
   const { status, kind, spider, items, traffic, findings, errors, accepted, exitCode } = report;
   if (kind !== 'crawl' || exitCode === 2) return [];
-  const [job, name] = [jobText(report), word(spider)];
+  const [job, name] = [`${jobText(report)}${report.shards > 1 ? ' --fleet' : ''}`, word(spider)];
   const steps: [boolean, string, string][] = [
     [['paused', 'interrupted', 'stalled'].includes(status), `crawl ${job}`, 'goes on from here'],
     [items.rejected > 0, `rejects ${name}`, 'shows the rejected items'],

@@ -3,6 +3,7 @@ import { workspaceOf } from '../../src/app/workspace.js';
 import { fleetProbe } from '../../src/fleet/probe.js';
 import { FleetQueue } from '../../src/fleet/queue.js';
 import { cancelTask, submitTask } from '../../src/fleet/submit.js';
+import { nextSteps } from '../../src/health/text.js';
 import { project } from '../support/project.js';
 import { lacks } from '../support/servers.js';
 import { links, serve } from '../support/site.js';
@@ -69,6 +70,7 @@ describe.skipIf(lacks('the fleet', 'postgres', 'redis'))('a fleet', { timeout: 1
     const first = await fleet.submit(site.start, { flags: ['maxPages=17'] });
     expect(first).toMatchObject({ task: { state: 'partial' }, report: { status: 'paused', exitCode: 0, pages: 17 } });
     expect(site.paths()).toHaveLength(17);
+    expect(nextSteps(first.report)[0][0]).toMatch(/^spinneret crawl .* --fleet$/);
     const second = await fleet.submit(site.start);
     expect(second.report).toMatchObject({ runId: first.report.runId, resumed: true, status: 'finished', pages: 40 });
     expect(site.paths()).toHaveLength(40);
@@ -87,6 +89,35 @@ describe.skipIf(lacks('the fleet', 'postgres', 'redis'))('a fleet', { timeout: 1
     const { report } = await fleet.submit(`${site.url}/0`);
     expect(report.items.valid).toBe(19);
     expect(['/login', '/robots.txt', '/7'].map((path) => site.hits(path).length)).toEqual([1, 1, 0]);
+  });
+
+  test('a login that lapses is renewed once for all shards, on a site that allows one session', async () => {
+    const site = await web(50);
+    let [session, left] = [0, 0];
+    site.intercept = ({ path, headers }) => {
+      if (path === '/robots.txt') return { status: 404 };
+      if (path !== '/login') return headers.cookie === `s=${session}` && left-- > 0 ? undefined : '<h1>Out</h1>';
+      left = 20;
+      return { body: 'Hello', headers: { 'set-cookie': `s=${++session}` } };
+    };
+    const members = `*login() { yield request('${site.url}/login'); } isLoggedOut(response) { return response.css('h1').text() === 'Out'; }`;
+    const fleet = await stage(both, {}, spider(members).replace('defineItem,', 'defineItem, request,'));
+    await Promise.all([fleet.join(), fleet.join()]);
+    const { report } = await fleet.submit(site.start);
+    expect(report).toMatchObject({ exitCode: 0, failed: 0, items: { valid: 50 } });
+    expect(session).toBe(3);
+  });
+
+  test('a page that stays closed fails alone, and a login that opens nothing stops the run', async () => {
+    const pages = Array.from({ length: 12 }, (_, n) => `/closed/${n}`);
+    const site = await serve({ '/login': 'Hello', '/open': `<h1>In</h1>${links(...pages)}`, '*': '<h1>Out</h1>' });
+    const members = `*login() { yield request('${site.url}/login'); } isLoggedOut(response) { return response.css('h1').text() === 'Out'; }`;
+    const fleet = await stage(both, {}, spider(members).replace('defineItem,', 'defineItem, request,'));
+    await fleet.join();
+    const refused = await fleet.submit(pages.map((path) => site.url + path));
+    expect(refused.report).toMatchObject({ exitCode: 1, pending: 12 });
+    expect(site.hits('/login').length).toBeLessThanOrEqual(4);
+    expect((await fleet.submit(`${site.url}/open`)).report).toMatchObject({ pending: 0, failed: 12 });
   });
 
   test('workers that lack the spider, or have another version, say so and leave it to one that has it', async () => {
