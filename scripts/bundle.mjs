@@ -1,25 +1,17 @@
 // Joins what tsc wrote into a few files, since loading some 250 modules one by one would be most of a crawl's start.
-import { rmSync } from 'node:fs';
-import { build } from 'esbuild';
+// Not with esbuild, which turns each top-level `const` into a `var`: V8 then cannot fold it, and parsing is slower.
+import { isAbsolute } from 'node:path';
+import { build } from 'rolldown';
 
-// As deep as the modules that find the package's root from their own URL.
-const outdir = 'dist/src/bundle';
-
-rmSync(outdir, { recursive: true, force: true });
 await build({
-  entryPoints: {
+  input: {
     index: 'dist/src/index.js',
     practice: 'dist/src/practice/index.js',
     cli: 'dist/src/cli/main.js',
     child: 'dist/src/server/child/main.js',
   },
-  outdir,
-  bundle: true,
-  // What is imported lazily stays in files of its own, and what the entries share is loaded once.
-  splitting: true,
-  packages: 'external',
-  format: 'esm',
+  external: (name, importer) => importer !== undefined && !name.startsWith('.') && !isAbsolute(name),
   platform: 'node',
-  target: 'node20',
-  logLevel: 'warning',
+  // As deep as the modules that find the package's root from their own URL.
+  output: { dir: 'dist/src/bundle', cleanDir: true, comments: false },
 });

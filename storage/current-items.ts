@@ -1,6 +1,6 @@
 import type { ItemRecord } from '../src/core/records.js';
 import { type ItemRow, itemOf } from './results.js';
-import { paged, type Sql } from './sql.js';
+import { paged, readAhead, type Sql } from './sql.js';
 
 type SpiderName = { tenant: string; spider: string };
 
@@ -9,7 +9,7 @@ export async function* currentItems(sql: Sql, { tenant, spider }: SpiderName): A
   const query = `SELECT i.seq, i.id, i.type, i.key, d.data, i.source_url, i.fetched_at, i.snapshot_id, i.lineage
     FROM items i JOIN item_data d ON d.hash = i.hash
     WHERE i.tenant = ? AND i.spider = ? AND i.gone_run IS NULL AND i.seq > ? ORDER BY i.seq LIMIT 500`;
-  for await (const rows of paged<ItemRow>((last) => sql.all(query, [tenant, spider, last?.seq ?? 0])))
+  for await (const rows of readAhead(paged<ItemRow>((last) => sql.all(query, [tenant, spider, last?.seq ?? 0]))))
     yield rows.map(itemOf);
 }
 

@@ -1,7 +1,7 @@
 import { canonicalJson } from '../src/core/json.js';
 import type { FailureRecord, ItemRecord, RunIdentity } from '../src/core/records.js';
 import { failureOf, type ItemRow, itemOf } from './results.js';
-import { allIn, marks, paged, type Sql } from './sql.js';
+import { allIn, marks, paged, readAhead, type Sql } from './sql.js';
 
 const SAME_JOB = "r.tenant = ? AND r.spider = ? AND r.args = ? AND r.kind = 'crawl'";
 const jobOf = ({ tenant, spider, args }: RunIdentity): string[] => [tenant, spider, canonicalJson(args)];
@@ -25,7 +25,9 @@ function boundFor(share: number): string {
 export async function* sampleItems(sql: Sql, runId: number, type: string, share: number): AsyncGenerator<ItemRecord[]> {
   const query = `${SIGHTED} WHERE s.run_id = ? AND s.id > ? AND s.type = ? AND s.item_id < ? AND s.change <> 'gone'
     ORDER BY s.id LIMIT 500`;
-  for await (const rows of paged<ItemRow>((last) => sql.all(query, [runId, last?.seq ?? 0, type, boundFor(share)])))
+  for await (const rows of readAhead(
+    paged<ItemRow>((last) => sql.all(query, [runId, last?.seq ?? 0, type, boundFor(share)])),
+  ))
     yield rows.map(itemOf);
 }
 

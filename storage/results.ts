@@ -1,5 +1,5 @@
 import type { FailureRecord, ItemRecord, Reject } from '../src/core/records.js';
-import { paged, type Sql } from './sql.js';
+import { paged, readAhead, type Sql } from './sql.js';
 
 const BATCH = 500;
 
@@ -45,7 +45,7 @@ export class Results {
         [runId, last?.seq ?? 0],
       ),
     );
-    return mapped(rows, itemOf);
+    return mapped(readAhead(rows), itemOf);
   }
 
   /** `after` is the id of the last one already read. */

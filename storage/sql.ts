@@ -55,6 +55,17 @@ export function* chunks<T>(list: readonly T[], size = MOST_PARAMS): Generator<T[
   for (let at = 0; at < list.length; at += size) yield list.slice(at, at + size);
 }
 
+/** Values as SQL, with those to be bound added to `params`. SQLite's driver is slow to bind nulls and numbers. */
+function listOf({ dialect }: Sql, values: readonly SqlValue[], params: SqlValue[]): string {
+  let list = '';
+  for (const value of values) {
+    const isLiteral = dialect === 'sqlite' && (value === null || Number.isSafeInteger(value));
+    if (!isLiteral) params.push(value);
+    list += `${list && ','}${isLiteral ? value : '?'}`;
+  }
+  return list;
+}
+
 /** Inserts rows with as few statements as possible. `into` is `table (columns)`, and `tail` follows the values. */
 export async function insertRows<Row = never>(
   sql: Sql,
@@ -65,9 +76,8 @@ export async function insertRows<Row = never>(
   const width = rows[0]?.length ?? 1;
   let returned: Row[] = [];
   for (const chunk of chunks(rows, Math.floor(MOST_PARAMS / width))) {
-    const values = `(${marks(width)}),`.repeat(chunk.length).slice(0, -1);
     const params: SqlValue[] = [];
-    for (const row of chunk) params.push(...row);
+    const values = chunk.map((row) => `(${listOf(sql, row, params)})`).join();
     returned = returned.concat(await sql.all<Row>(`INSERT INTO ${into} VALUES ${values} ${tail}`, params));
   }
   return returned;
@@ -82,7 +92,8 @@ export async function allIn<Row>(
 ): Promise<Row[]> {
   let rows: Row[] = [];
   for (const chunk of chunks(list)) {
-    rows = rows.concat(await sql.all<Row>(query.replace('?*', marks(chunk.length)), [...params, ...chunk]));
+    const all = [...params];
+    rows = rows.concat(await sql.all<Row>(query.replace('?*', listOf(sql, chunk, all)), all));
   }
   return rows;
 }
@@ -90,6 +101,17 @@ export async function allIn<Row>(
 /** Reads a big result in batches, each after the last row of the one before, holding no transaction between them. */
 export async function* paged<Row>(next: (last: Row | undefined) => Promise<Row[]>): AsyncGenerator<Row[]> {
   for (let rows = await next(undefined); rows.length > 0; rows = await next(rows.at(-1))) yield rows;
+}
+
+/** The same batches, each read while the one before is in use. Only for a reader that changes nothing as it goes. */
+export async function* readAhead<Batch>(batches: AsyncIterator<Batch>): AsyncGenerator<Batch> {
+  let coming = batches.next();
+  for (let batch = await coming; !batch.done; batch = await coming) {
+    coming = batches.next();
+    // Its failure is thrown when it is awaited, if the reader gets that far.
+    coming.catch(() => {});
+    yield batch.value;
+  }
 }
 
 /** The name of a table, view or column, made safe to write into SQL. */

@@ -42,7 +42,13 @@ function explain(error: unknown, path: string): unknown {
   }
 }
 
-async function connect(path: string): Promise<Sql & { close(): Promise<void> }> {
+interface Connection extends Sql {
+  /** For a statement with no parameters or result: it makes one trip to the driver's thread, not two. */
+  exec(sql: string): Promise<void>;
+  close(): Promise<void>;
+}
+
+async function connect(path: string): Promise<Connection> {
   const driver: typeof sqlite3 = createRequire(import.meta.url)('sqlite3');
   const call = <T>(start: (done: (error: Error | null, value?: T) => void) => void): Promise<T> =>
     new Promise((resolve, reject) =>
@@ -65,6 +71,7 @@ async function connect(path: string): Promise<Sql & { close(): Promise<void> }> 
           done(error, this?.changes);
         }),
       ),
+    exec: (sql) => call((done) => db.exec(sql, done)),
     close: () => call((done) => db.close(done)),
   };
 }
@@ -79,6 +86,35 @@ async function enterWal(sql: Sql): Promise<void> {
       await new Promise((resolve) => setTimeout(resolve, tries * 10));
     }
   }
+}
+
+const CHECKPOINT_GAP = 300;
+
+/**
+ * Copies the log into the file on a connection of its own. The writer's own checkpoints, which keep the log small and
+ * report a failing disk, then find little left to wait for.
+ */
+function backgroundCheckpoints(path: string): { committed(): void; close(): Promise<void> } {
+  let connection: Promise<Connection> | undefined;
+  let running: Promise<unknown> | undefined;
+  let due = performance.now() + CHECKPOINT_GAP;
+  return {
+    committed() {
+      if (running || performance.now() < due) return;
+      connection ??= connect(path);
+      running = connection
+        .then((sql) => sql.all('PRAGMA wal_checkpoint(PASSIVE)'))
+        .catch(() => {})
+        .then(() => {
+          running = undefined;
+          due = performance.now() + CHECKPOINT_GAP;
+        });
+    },
+    async close() {
+      await running;
+      await connection?.then((sql) => sql.close()).catch(() => {});
+    },
+  };
 }
 
 /** Opens the file, making it and its folder if need be. One connection writes, and a second reads beside it. */
@@ -99,12 +135,16 @@ export async function openSqlite(path: string): Promise<Database> {
     await writer.all('PRAGMA synchronous = NORMAL');
     await writer.all(`PRAGMA journal_size_limit = ${64 * 2 ** 20}`);
     await writer.all('PRAGMA wal_autocheckpoint = 4000');
+    // In KiB. A commit that outgrows the cache writes its pages twice.
+    await writer.all('PRAGMA cache_size = -12000');
   } catch (error) {
     await writer.close();
     throw error;
   }
   const reader = await connect(path);
   await reader.all('PRAGMA query_only = ON');
+
+  const checkpoints = backgroundCheckpoints(path);
 
   let last: Promise<unknown> = Promise.resolve();
   const inTurn = <T>(work: () => Promise<T>): Promise<T> => {
@@ -120,17 +160,18 @@ export async function openSqlite(path: string): Promise<Database> {
     run: (sql, params) => inTurn(() => writer.run(sql, params)),
     transaction: (work) =>
       inTurn(async () => {
-        await writer.run('BEGIN IMMEDIATE');
+        await writer.exec('BEGIN IMMEDIATE');
         try {
           const result = await work(writer);
-          await writer.run('COMMIT');
+          await writer.exec('COMMIT');
+          checkpoints.committed();
           return result;
         } catch (error) {
           // After some errors SQLite has rolled back by itself.
-          await writer.run('ROLLBACK').catch(() => {});
+          await writer.exec('ROLLBACK').catch(() => {});
           throw error;
         }
       }),
-    close: () => inTurn(() => reader.close().then(writer.close)),
+    close: () => inTurn(() => Promise.all([reader.close(), checkpoints.close()]).then(writer.close)),
   };
 }

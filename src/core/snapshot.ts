@@ -34,7 +34,17 @@ export const isSnapshotId = (id: string): boolean => /^[0-9a-f]{64}$/.test(id);
 
 export const sha256 = (data: Uint8Array | string): string => hash('sha256', data);
 
+const SCRATCH = 64 * 1024;
+let scratch: Buffer | undefined;
+
 export function snapshotId(url: string, body: Uint8Array): string {
+  // For a small page, copying it costs less than making a hash object.
+  if (3 * url.length + body.length < SCRATCH) {
+    scratch ??= Buffer.allocUnsafeSlow(SCRATCH);
+    const start = scratch.write(`${url}\0`);
+    scratch.set(body, start);
+    return sha256(scratch.subarray(0, start + body.length));
+  }
   return createHash('sha256').update(`${url}\0`).update(body).digest('hex');
 }
 

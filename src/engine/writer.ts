@@ -87,6 +87,8 @@ export class Writer {
   async #flush(): Promise<void> {
     this.#flushing = true;
     while (this.#waiting.length > 0) {
+      // Pages that arrived together end in one run of promises, and so join one commit.
+      await new Promise((resolve) => process.nextTick(resolve));
       const entries = this.#waiting;
       this.#waiting = [];
       try {

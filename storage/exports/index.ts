@@ -5,12 +5,13 @@ import type { Column } from '../../src/core/column.js';
 import { UsageError } from '../../src/core/errors.js';
 import { type Destination, type DestinationOptions, parseDestination, writeTo } from './destination.js';
 import type { Encoder, Row } from './format.js';
+import { encodeJson, encodeJsonLines } from './json.js';
 
 export { checkDestination, type Destination, parseDestination, writeTo } from './destination.js';
 
 const ENCODERS = {
-  jsonl: async () => (await import('./json.js')).encodeJsonLines,
-  json: async () => (await import('./json.js')).encodeJson,
+  jsonl: async () => encodeJsonLines,
+  json: async () => encodeJson,
   csv: async () => (await import('./csv.js')).encodeCsv,
   xml: async () => (await import('./xml.js')).encodeXml,
   parquet: async () => (await import('./parquet.js')).encodeParquet,

@@ -16,6 +16,7 @@ export function httpTransport(options: HttpOptions): Transport {
   const client: Client = { options, clock, pool: new Pool(clock), dialer: new Dialer(options, clock) };
   // A signal gets one listener, however many requests share it, and none while no request does.
   const running = new Map<AbortSignal, Set<Exchange>>();
+  const arrived: (() => void)[] = [];
   let drained: (() => void) | undefined;
   let closing: Promise<void> | undefined;
 
@@ -23,6 +24,17 @@ export function httpTransport(options: HttpOptions): Transport {
     const signal = event.target as AbortSignal;
     for (const exchange of running.get(signal) ?? []) exchange.abort(signal.reason);
   };
+
+  /**
+   * Responses that one turn of the event loop has read go on together. Each step of their way then runs many times in
+   * a row, which the processor's caches reward, and the requests that take their slots leave in one burst.
+   */
+  function handOn(deliver: () => void): void {
+    if (arrived.push(deliver) > 1) return;
+    setImmediate(() => {
+      for (const each of arrived.splice(0)) each();
+    });
+  }
 
   function watch(signal: AbortSignal, exchange: Exchange): void {
     if (running.get(signal)?.add(exchange)) return;
@@ -48,7 +60,7 @@ export function httpTransport(options: HttpOptions): Transport {
         const exchange: Exchange = new Exchange(client, request, context, {
           resolve(fetched) {
             forget(signal, exchange);
-            resolve(fetched);
+            handOn(() => resolve(fetched));
           },
           reject(error) {
             forget(signal, exchange);

@@ -1,7 +1,7 @@
 import { Builder } from './builder.js';
 import { Unsupported } from './open-elements.js';
 import { Outline } from './outline.js';
-import { FOREIGN, hashed, isSpace, knownTag, spells, T } from './tags.js';
+import { FOREIGN, hashed, isSpace, knownTag, NAMES, spells, T } from './tags.js';
 
 const BANG = 33;
 const QUOTE = 34;
@@ -65,6 +65,13 @@ class Scanner {
   }
 
   private endTag(from: number): number {
+    // Nearly every end tag is that of the open element, which saves looking its name up.
+    const open = this.builder.open.tag;
+    const name = open >= 0 && open < NAMES.length ? (NAMES[open] as string) : undefined;
+    if (name !== undefined && this.byte(from + name.length) === GREATER && spells(this.bytes, from, name)) {
+      this.builder.end(open);
+      return from + name.length + 1;
+    }
     if (!isLetter(this.byte(from))) throw new Unsupported();
     const at = this.readTag(from);
     this.builder.end(this.tag);
