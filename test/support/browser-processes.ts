@@ -18,6 +18,7 @@ export function marked() {
           .map(([group]) => Number(group)),
       ),
     ],
+    commandLine: (pid) => execFileSync('ps', ['-ww', '-o', 'args=', '-p', `${pid}`], { encoding: 'utf8' }),
     members: (group) => processes().filter(([own]) => Number(own) === group),
   };
 }

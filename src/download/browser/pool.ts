@@ -5,6 +5,30 @@ import { messageOf, OperationalError } from '../../core/errors.js';
 import type { BrowserSettings } from '../../core/settings/browser.js';
 import { printable, truncate } from '../../core/text.js';
 
+const DISABLED_FEATURES = [
+  // The address bar's pop-ups, which a full Chromium loads for each context at about a second of CPU.
+  'WebUIOmniboxPopup',
+  'WebUIOmniboxAimPopup',
+  // Playwright's own list, repeated because Chromium heeds only the last --disable-features.
+  'AvoidUnnecessaryBeforeUnloadCheckSync',
+  'DestroyProfileOnBrowserClose',
+  'HttpsUpgrades',
+  'HttpsFirstBalancedModeAutoEnable',
+  'LensOverlay',
+  'MediaRouter',
+  'PaintHolding',
+  'SuppressFullscreenFromUnfocusedView',
+  'ThirdPartyStoragePartitioning',
+  'AvoidCorsURLLoaderRestartOnRedirect',
+  'TcpPortRandomizationWin',
+  'OptimizationHints',
+  'NetworkTimeServiceQuerying',
+  'AimEnabled',
+  'PreconnectToSearch',
+  'msForceBrowserSignIn',
+  'msEdgeUpdateLaunchServicesPreferredVersion',
+];
+
 /** What keeps Chromium from contacting anyone of its own accord. */
 export const FLAGS = [
   '--disable-background-networking',
@@ -13,6 +37,7 @@ export const FLAGS = [
   '--disable-quic',
   '--disable-gpu',
   '--no-first-run',
+  `--disable-features=${DISABLED_FEATURES.join()}`,
   // Pages go through their gateway, which does the resolving. Chromium's own services then reach nobody.
   '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
   '--no-proxy-server',

@@ -50,6 +50,14 @@ describe.skipIf(process.platform === 'win32')('Chromium', () => {
     expect(stage.launches).toBe(2);
   });
 
+  test('has every feature off that Playwright turns off, though only the last such flag counts', async () => {
+    const { flag, browsers, commandLine } = marked();
+    await staged({ settings: { args: [flag] } }).transport.warmUp(wireRequest(page));
+    const lists = commandLine(browsers()[0]).match(/(?<=--disable-features=)\S+/g);
+    expect(lists.length).toBeGreaterThan(1);
+    expect(lists.at(-1).split(',')).toEqual(expect.arrayContaining(lists.join().split(',')));
+  });
+
   test('is recycled, starts no deadline while it launches, and ends with the transport', async () => {
     const { flag, browsers } = marked();
     const stage = staged({ settings: { args: [flag], recycleAfter: 3 } });
