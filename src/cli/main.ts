@@ -6,7 +6,7 @@ import { VERSION } from '../core/version.js';
 import { COMMANDS } from './commands.js';
 
 function explain(error: unknown): { text: string; code: number } {
-  if (error instanceof UsageError) return { text: error.message, code: 2 };
+  if (error instanceof UsageError || error instanceof CommanderError) return { text: error.message, code: 2 };
   if (error instanceof OperationalError) return { text: error.message, code: 1 };
   return { text: (error instanceof Error && error.stack) || messageOf(error), code: 1 };
 }
@@ -16,6 +16,7 @@ export async function main(argv: string[]): Promise<number> {
   const program = new Command('spinneret')
     .description('Crawl sites politely, keep every page, and know when the data is wrong.')
     .version(VERSION)
+    .addHelpText('after', '\nExamples:\n  spinneret init .\n  spinneret crawl demo -o books.csv')
     .addHelpText('after', '\nExit codes: 0 healthy, 1 failed or unhealthy, 2 wrong usage or settings, 130 interrupted.')
     .showHelpAfterError('Add --help to see the usage.')
     .exitOverride();
@@ -27,11 +28,13 @@ export async function main(argv: string[]): Promise<number> {
     await program.parseAsync(argv, { from: 'user' });
     return Number(process.exitCode ?? 0);
   } catch (error) {
-    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+    const isCommanders = error instanceof CommanderError;
+    if (isCommanders && error.exitCode === 0) return 0;
     const { text, code } = explain(error);
     const message = printableLines(new Secrets({}).redact(text));
     if (argv.includes('--json')) process.stdout.write(`${JSON.stringify({ error: message, exitCode: code })}\n`);
-    process.stderr.write(`${message}\n`);
+    // Commander has printed its own.
+    if (!isCommanders) process.stderr.write(`${message}\n`);
     return code;
   }
 }

@@ -1,4 +1,4 @@
-import { isPlainObject } from '../core/json.js';
+import { isEmpty, isPlainObject } from '../core/json.js';
 import type { ItemRecord } from '../core/records.js';
 import { truncate } from '../core/text.js';
 import { share } from './figures.js';
@@ -12,12 +12,6 @@ const KEPT_TEXT = 80;
 export interface Example {
   url: string;
   snapshotId?: string;
-}
-
-export function isEmpty(value: unknown): boolean {
-  if (typeof value === 'string') return value.trim() === '';
-  if (typeof value !== 'object' || value === null) return value === undefined || value === null;
-  return (Array.isArray(value) ? value : Object.keys(value)).length === 0;
 }
 
 /** Stands for a value when equal ones are counted. */

@@ -1,14 +1,8 @@
-import { isPlainObject } from '../../src/core/json.js';
+import { isEmpty, isPlainObject } from '../../src/core/json.js';
 
 /** Texts and lists shorter than these swing too much for their length to mean anything. */
 const TELLING_TEXT = 40;
 const TELLING_LIST = 4;
-
-const isEmpty = (value: unknown): boolean =>
-  value === undefined ||
-  value === null ||
-  (typeof value === 'string' && value.trim() === '') ||
-  (typeof value === 'object' && Object.keys(value).length === 0);
 
 const isNumeric = (value: unknown): boolean =>
   typeof value === 'number' || (typeof value === 'string' && /^-?\d{1,15}(\.\d+)?$/.test(value));

@@ -130,6 +130,11 @@ describe('wrong usage exits 2 with the fix, and stores nothing', () => {
     expect(existsSync(join(here.dir, 'data'))).toBe(false);
   });
 
+  test('with --json, a command line that cannot be parsed is answered in JSON too', async () => {
+    const { code, stdout } = await project().cli(['crawl', 'books', '--frsh', '--json']);
+    expect([code, JSON.parse(stdout)]).toEqual([2, { error: expect.stringContaining('--fresh'), exitCode: 2 }]);
+  });
+
   test.skipIf(process.platform === 'win32').each([
     [['--fresh'], '-- --fresh'],
     [['-o', 'out.csv'], '-- -o out.csv'],

@@ -3,6 +3,7 @@ import { earlierVersions, sampleItems, snapshotIn, unseenItem } from '../../../s
 import type { Store } from '../../../storage/store.js';
 import { checkRequest } from '../../core/check-request.js';
 import { valueAt } from '../../core/column.js';
+import { isEmpty } from '../../core/json.js';
 import type { ItemRecord, RunRecord } from '../../core/records.js';
 import { draft } from '../../core/request.js';
 import { truncate } from '../../core/text.js';
@@ -10,7 +11,7 @@ import { unwrap } from '../../core/zod-shape.js';
 import { makeResponse } from '../../extract/response.js';
 import type { Finding } from '../../health/finding.js';
 import { type KnownPage, proposeFix } from '../../health/fix/propose.js';
-import { type Example, isEmpty, likeness, type Profiler } from '../../health/profile.js';
+import { type Example, likeness, type Profiler } from '../../health/profile.js';
 import type { Report } from '../../health/report.js';
 import type { Plan } from '../plan.js';
 import { PROFILED } from './measure.js';

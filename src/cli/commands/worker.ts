@@ -3,7 +3,7 @@ import { guardProcess } from '../../app/alerts/guard-process.js';
 import { loadConfig } from '../../app/project.js';
 import { startSentinel } from '../../app/sentinel.js';
 import { plural, printable } from '../../core/text.js';
-import { type CommonFlags, command, workspaceFor } from '../common.js';
+import { type CommonFlags, command, group, workspaceFor } from '../common.js';
 import { print, printJson } from '../print.js';
 import { stopSignal } from '../signals.js';
 
@@ -21,7 +21,7 @@ export function register(program: Command): void {
     );
   });
 
-  const db = program.command('db').description('move the store to PostgreSQL');
+  const db = group(program, 'db', 'move the store to PostgreSQL', ['db copy postgres://db/crawls']);
   command(db, 'copy [file] [url]', 'copy a SQLite store, whole, into an empty PostgreSQL database', [
     'db copy postgres://db/crawls',
     'db copy old/spinneret.db postgres://db/crawls',
