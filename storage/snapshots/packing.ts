@@ -1,5 +1,5 @@
 import { promisify } from 'node:util';
-import { brotliDecompress, gunzip, gzip, gzipSync, inflate } from 'node:zlib';
+import { brotliDecompress, gunzip, gunzipSync, gzip, gzipSync, inflate } from 'node:zlib';
 import { OperationalError, UsageError } from '../../src/core/errors.js';
 import type { Packed } from '../../src/core/response.js';
 import { isSnapshotId, type Snapshot, sha256 } from '../../src/core/snapshot.js';
@@ -8,6 +8,7 @@ import { plural, printable, truncate } from '../../src/core/text.js';
 const SMALLEST_WORTH_PACKING = 512;
 // Below this, the trip to the thread pool costs the event loop as much as the work itself.
 const LARGEST_PACKED_IN_PLACE = 16 * 1024;
+const LARGEST_UNPACKED_IN_PLACE = 128 * 1024;
 
 const gzipInPool = promisify(gzip);
 const DECODERS = { gzip: promisify(gunzip), deflate: promisify(inflate), br: promisify(brotliDecompress) };
@@ -37,7 +38,11 @@ export async function unpack({ id, size, packed, sha256: expected }: Snapshot): 
   let body = Buffer.from(packed.bytes.buffer, packed.bytes.byteOffset, packed.bytes.byteLength);
   if (packed.coding !== 'identity') {
     try {
-      body = await DECODERS[packed.coding](body, { maxOutputLength: size + 1 });
+      const options = { maxOutputLength: size + 1, chunkSize: Math.min(size + 64, 2 ** 20) };
+      body =
+        packed.coding === 'gzip' && size <= LARGEST_UNPACKED_IN_PLACE
+          ? gunzipSync(body, options)
+          : await DECODERS[packed.coding](body, options);
     } catch {
       throw damaged(id, `its body does not unzip to the ${plural(size, 'byte')} that were saved`);
     }
