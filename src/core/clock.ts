@@ -11,7 +11,7 @@ const LONGEST_TIMER = 2 ** 31 - 1;
 export const systemClock: Clock = {
   now: () => Date.now(),
   after(ms, action) {
-    const timer = setTimeout(action, Math.min(ms, LONGEST_TIMER));
+    const timer = setTimeout(action, Math.max(0, Math.min(ms, LONGEST_TIMER)));
     return () => clearTimeout(timer);
   },
 };
