@@ -9,6 +9,8 @@ const DISABLED_FEATURES = [
   // The address bar's pop-ups, which a full Chromium loads for each context at about a second of CPU.
   'WebUIOmniboxPopup',
   'WebUIOmniboxAimPopup',
+  // A new frame and compositor for each document, which a tab that is used again can do without.
+  'RenderDocument',
   // Playwright's own list, repeated because Chromium heeds only the last --disable-features.
   'AvoidUnnecessaryBeforeUnloadCheckSync',
   'DestroyProfileOnBrowserClose',

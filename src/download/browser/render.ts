@@ -3,7 +3,7 @@ import { withoutFragment } from '../../core/url.js';
 import { Activity } from './activity.js';
 import { capture } from './capture.js';
 import { readDocument } from './scripts.js';
-import { describeStep, runStep } from './steps.js';
+import { describeStep, isNeedless, runStep } from './steps.js';
 import { Traffic, tooLarge } from './traffic.js';
 import type { Visit } from './visit.js';
 
@@ -30,6 +30,7 @@ export async function render(visit: Visit): Promise<Fetched> {
     if ((traffic.document?.status ?? 0) >= 400) break;
     visit.doing = describeStep(step);
     visit.inStep = true;
+    if (await isNeedless(activity, step)) continue;
     await runStep(visit, activity, step);
     await activity.settle();
   }

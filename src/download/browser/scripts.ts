@@ -46,6 +46,9 @@ export const WATCH_TIMERS = `(() => {
 /** Resolves once the short timers have fired, or `grace` has passed, and a frame has been drawn. */
 export const idle = (grace: number): string => `window[Symbol.for('spinneret.idle')]?.(${grace})`;
 
+/** Whether the document has a match. It throws for a selector that only Playwright knows. */
+export const hasMatch = (selector: string): string => `document.querySelector(${JSON.stringify(selector)}) !== null`;
+
 /** The document's URL and markup. Markup longer than `limit` stays in the page. */
 export const readDocument = (limit: number): string => `(() => {
   const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : '';

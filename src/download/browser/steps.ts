@@ -2,7 +2,7 @@ import { sleep } from '../../core/clock.js';
 import type { RenderStep } from '../../core/render.js';
 import { parseDuration } from '../../core/units.js';
 import type { Activity } from './activity.js';
-import { SCROLL_DOWN } from './scripts.js';
+import { hasMatch, SCROLL_DOWN } from './scripts.js';
 import type { Visit } from './visit.js';
 
 const DEFAULT_ROUNDS = 100;
@@ -45,6 +45,12 @@ async function clickUntilGone(visit: Visit, activity: Activity, selector: string
     round++;
     await activity.settle();
   }
+}
+
+/** Whether a step waits for what the settled page has already. Playwright would load its own script to find that out. */
+export async function isNeedless(activity: Activity, step: RenderStep): Promise<boolean> {
+  if (typeof step === 'string' || !('waitFor' in step)) return false;
+  return activity.evaluate<boolean>(hasMatch(step.waitFor)).catch(() => false);
 }
 
 /** Does one step. Its caller lets the page settle afterwards. */
