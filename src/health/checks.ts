@@ -43,9 +43,9 @@ const shown = (group?: ErrorGroup): Partial<Finding> =>
 /** A failure's cause in our own words, since its message may quote the site. */
 function causeOf({ kind, message }: ErrorGroup): string {
   if (kind === 'status') return /^HTTP \d+/.exec(message)?.[0] ?? 'an HTTP error';
+  // Often a `waitFor` that never matched, which is no fault of the network.
+  if (message.startsWith('The browser was still')) return 'a timeout in the browser';
   if (kind === 'network') {
-    // Often a `waitFor` that never matched, which is no fault of the network.
-    if (message.startsWith('The browser was still')) return 'a timeout in the browser';
     const code = /\b(?:E[A-Z_]{3,20}|[A-Z_]*CERT[A-Z_]*)\b/.exec(message)?.[0];
     return code ? `a network error (${code})` : 'a network error';
   }

@@ -1,6 +1,6 @@
-import { latencyBuckets } from '../core/latency.js';
 import { pendingOf } from '../core/progress.js';
-import type { Counts, RunRecord } from '../core/records.js';
+import type { RunRecord } from '../core/records.js';
+import { latencyOf } from './figures.js';
 
 /** One spider, as its metrics show it. */
 export interface SpiderState {
@@ -52,16 +52,6 @@ const gauge = (name: string, help: string, read: (state: SpiderState) => number 
 
 const seconds = (ms: number | undefined): number | undefined => (ms === undefined ? undefined : ms / 1000);
 
-function percentile(counts: Counts, share: number): number | undefined {
-  const buckets = latencyBuckets(counts);
-  let left = (share / 100) * buckets.reduce((sum, [, count]) => sum + count, 0);
-  for (const [bound, count] of buckets) {
-    left -= count;
-    if (left <= 0) return bound;
-  }
-  return undefined;
-}
-
 /** What is measured of each spider's newest run. A counter starts again with each run, which Prometheus expects. */
 export const SPIDER_METRICS: readonly Metric[] = [
   counter('pages_total', 'pages', 'Pages that reached a callback.'),
@@ -79,7 +69,7 @@ export const SPIDER_METRICS: readonly Metric[] = [
     type: 'gauge',
     help: 'Percentiles of latency.',
     labels: ['percentile'],
-    read: ({ run }) => [50, 90, 99].map((share) => [seconds(percentile(run.counts, share)), String(share)]),
+    read: ({ run }) => Object.entries(latencyOf(run.counts) ?? {}).map(([name, ms]) => [seconds(ms), name.slice(1)]),
   },
   gauge('pending_requests', 'Requests waiting or in flight.', ({ run }) => pendingOf(run.counts)),
   gauge('run_running', 'Whether the run has yet to stop.', ({ run }) => run.status === 'running'),

@@ -1,7 +1,8 @@
 import { Spider } from 'spinneret';
 import { expect, test } from 'vitest';
 import { reportText } from '../../src/health/report.js';
-import { links } from '../support/site.js';
+import { project } from '../support/project.js';
+import { links, serve } from '../support/site.js';
 import { checksOf, Page, Pages, shop, smallSite, withHealth } from './health/shop.js';
 
 const GONE = { status: 404 };
@@ -125,4 +126,21 @@ test("a big run's fields are measured on an even sample", async () => {
   expect(valid).toBe(4000);
   expect(Math.abs(profiled - 2000)).toBeLessThan(150);
   expect(fields[1].missingRate).toBeCloseTo(0.25, 1);
+});
+
+test('a render step that never ends is named as a timeout in the browser', async () => {
+  const overrun = {
+    name: 'overrun',
+    handle: (_, next, { askedBy }) =>
+      askedBy
+        ? next()
+        : { type: 'fail', kind: 'render', message: 'The browser was still in the step more() after 2m.' },
+  };
+  const site = await serve({});
+  class Stuck extends Spider {
+    startUrls = [site.url];
+    parse() {}
+  }
+  const { findings } = await project().crawl(Stuck, { middlewares: [overrun] });
+  expect(findings[0].message).toBe('No page could be fetched: 1 request ended in a timeout in the browser.');
 });
