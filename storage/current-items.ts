@@ -1,8 +1,6 @@
 import type { ItemRecord } from '../src/core/records.js';
 import { type ItemRow, itemOf } from './results.js';
-import { paged, readAhead, type Sql } from './sql.js';
-
-type SpiderName = { tenant: string; spider: string };
+import { paged, readAhead, type SpiderName, type Sql } from './sql.js';
 
 /** A spider's items that are not gone, as last seen, in batches in the order in which they were first seen. */
 export async function* currentItems(sql: Sql, { tenant, spider }: SpiderName): AsyncGenerator<ItemRecord[]> {

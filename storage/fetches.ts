@@ -2,7 +2,7 @@ import type { FailureRecord, FetchRecord } from '../src/core/records.js';
 import type { Request } from '../src/core/request.js';
 import type { JobState } from '../src/core/store.js';
 import { failureOf } from './results.js';
-import { allIn, paged, type Sql } from './sql.js';
+import { allIn, paged, type SpiderName, type Sql } from './sql.js';
 
 /** A fetch, with the queued request that it answered. A side fetch has none. */
 export interface StoredFetch extends FetchRecord {
@@ -65,8 +65,6 @@ export async function fetchesByKey(sql: Sql, runId: number, keys: readonly strin
   const rows = await byKey<Row>(sql, FETCHES, ['f.run_id', 'f.fetch_key'], runId, keys);
   return rows.map(fetchOf).sort((a, b) => a.id - b.id);
 }
-
-type SpiderName = { tenant: string; spider: string };
 
 /** The newest answer under 400 that any of a spider's crawls but `exceptRun` had for a fetch key. */
 export async function newestFetch(

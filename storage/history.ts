@@ -1,6 +1,6 @@
 import type { Change, ItemRecord } from '../src/core/records.js';
 import { type ItemRow, itemOf } from './results.js';
-import { allIn, marks, paged, type Sql, type SqlValue } from './sql.js';
+import { allIn, marks, paged, type SpiderName, type Sql, type SqlValue } from './sql.js';
 
 export type ChangeKind = Exclude<Change, 'unchanged' | 'stale'>;
 
@@ -129,8 +129,6 @@ export interface KnownItem {
 
 const KNOWN = `SELECT id, type, key, last_run AS "lastRun", fetched_at AS "lastSeenAt" FROM items
   WHERE tenant = ? AND spider = ?`;
-
-type SpiderName = Pick<ChangeFilter, 'tenant' | 'spider'>;
 
 export function itemsById(sql: Sql, { tenant, spider }: SpiderName, ids: readonly string[]): Promise<KnownItem[]> {
   return allIn(sql, `${KNOWN} AND id IN (?*) ORDER BY type`, [tenant, spider], ids);

@@ -1,7 +1,7 @@
 import type { Column } from '../src/core/column.js';
 import { columnsOf, type ItemContract } from '../src/core/item.js';
 import { lock } from './migrations.js';
-import { type Database, quoted, type Sql } from './sql.js';
+import { type Database, quoted, type SpiderName, type Sql } from './sql.js';
 
 /** An item type as it was last declared. */
 export interface StoredType {
@@ -9,8 +9,6 @@ export interface StoredType {
   key: string[];
   columns: Column[];
 }
-
-type SpiderName = { tenant: string; spider: string };
 
 const literal = (text: string): string => `'${text.replaceAll("'", "''")}'`;
 

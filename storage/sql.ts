@@ -116,3 +116,6 @@ export async function* readAhead<Batch>(batches: AsyncIterator<Batch>): AsyncGen
 
 /** The name of a table, view or column, made safe to write into SQL. */
 export const quoted = (name: string): string => `"${name.replaceAll('"', '""')}"`;
+
+/** The columns that tell whose rows these are. */
+export type SpiderName = { tenant: string; spider: string };
